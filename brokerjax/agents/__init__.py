@@ -1,0 +1,1 @@
+"""Learning algorithms. Nothing here may import the answer key."""

@@ -1,0 +1,98 @@
+"""Solve a game in float64, refusing those that have no answer.
+
+Results leave as NumPy arrays: outside `jax.enable_x64`, JAX would truncate them to float32.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from brokerjax.errors import InputError
+from brokerjax.exact.equilibrium import nash_equilibrium
+from brokerjax.exact.quadratic import quadratic_game
+from brokerjax.exact.reference import (
+    ExactScore,
+    Reference,
+    ValueFunction,
+    best_response,
+    score_linear_policy,
+)
+from brokerjax.game.dynamics import Game
+from brokerjax.game.parameters import GameParameters, RewardForm
+
+_nash_equilibrium = jax.jit(nash_equilibrium)
+_quadratic_game = jax.jit(quadratic_game, static_argnames="form")
+_best_response = jax.jit(best_response)
+_score_linear_policy = jax.jit(score_linear_policy)
+
+_REMEDY = (
+    "Lower game.impact, or raise game.execution_cost or game.broker_terminal_penalty. "
+    "A coarse grid can also fail a valid game: try more game.steps."
+)
+
+
+class Solution(NamedTuple):
+    game: Game
+    reference: Reference
+    value_function: ValueFunction
+    nash_broker_gains: np.ndarray
+
+    def score(self, gains: np.ndarray) -> ExactScore:
+        """The exact payoff, LQ loss and action RMSE of the unclipped policy gains[n]·x."""
+        with jax.enable_x64(True):
+            matrices = _quadratic_game(self.game, form="terminal")
+            return jax.device_get(_score_linear_policy(matrices, self.reference, gains))
+
+
+def _respond(game: Game, form: RewardForm) -> tuple[Reference, ValueFunction]:
+    with jax.enable_x64(True):
+        return jax.device_get(_best_response(_quadratic_game(game, form=form)))
+
+
+def _refuse_coarse_grid(parameters: GameParameters) -> None:
+    for key in ("signal_reversion", "flow_reversion", "resilience"):
+        rate = getattr(parameters, key)
+        if rate * parameters.dt >= 1:
+            raise InputError(
+                f"game.{key}={rate:g} is too fast for a grid of {parameters.steps} steps: "
+                f"the rate times the step must be below 1. Raise game.steps above "
+                f"{rate * parameters.horizon:.0f} or lower game.{key}."
+            )
+
+
+@lru_cache(maxsize=32)
+def solve_game(parameters: GameParameters) -> Solution:
+    """The informed trader's rule and the broker's answer key. Raises `InputError` if none."""
+    _refuse_coarse_grid(parameters)
+    with jax.enable_x64(True):
+        equilibrium = jax.device_get(_nash_equilibrium(parameters))
+    game = Game(parameters, equilibrium.informed_gains)
+
+    alone, _ = _respond(game._replace(informed_gains=0 * game.informed_gains), "terminal")
+    if (alone.curvature <= 0).any():
+        raise InputError(
+            "The broker's payoff is not concave: she could earn without bound from her own "
+            f"price impact. {_REMEDY}"
+        )
+    if (equilibrium.determinants <= 0).any():
+        raise InputError(f"The game's equilibrium has a pole before the horizon. {_REMEDY}")
+    reference, value_function = _respond(game, "terminal")
+    if (reference.curvature <= 0).any():
+        raise InputError(f"The broker has no best response to the informed trader. {_REMEDY}")
+    if not all(np.isfinite(part).all() for part in (*equilibrium, *reference)):
+        raise InputError(
+            "The game's solution is not finite. Look for a game.* value of extreme size, "
+            "or try more game.steps."
+        )
+    return Solution(game, reference, value_function, equilibrium.broker_gains)
+
+
+def check_training_reward(game: Game, form: RewardForm) -> None:
+    """Refuse a reward whose sum an agent could raise without bound."""
+    if not (_respond(game, form)[0].curvature > 0).all():
+        raise InputError(
+            f"agent.reward={form} has no optimum on a grid of {game.parameters.steps} steps: "
+            "it pays for churning. Train on more steps or use agent.reward=terminal."
+        )

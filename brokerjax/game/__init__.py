@@ -1,0 +1,1 @@
+"""The market: parameters, one step, rewards and observations."""

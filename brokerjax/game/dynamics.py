@@ -1,0 +1,105 @@
+"""One step of the game.
+
+The five state variables lie on the *first* axis of `x`, so the same code serves one path or
+thousands. There are no matrix products here: a GPU may round those to three digits.
+"""
+
+from typing import NamedTuple
+
+import chex
+import jax
+import jax.numpy as jnp
+
+from brokerjax.game.parameters import STATE_NAMES, GameParameters
+from brokerjax.pytrees import register_settings
+
+register_settings(GameParameters)
+
+SHOCK_NAMES = ("signal", "uninformed_flow", "midprice")
+
+
+class Game(NamedTuple):
+    """A market and the informed trader's feedback rule in it, [steps, 5]."""
+
+    parameters: GameParameters
+    informed_gains: jax.Array
+
+
+class State(NamedTuple):
+    x: jax.Array
+    midprice: jax.Array
+    cash: jax.Array
+    last_action: jax.Array
+    last_fill_price: jax.Array
+
+
+class Outcome(NamedTuple):
+    """What happened during a step."""
+
+    action: jax.Array  # as executed
+    informed_flow: jax.Array
+    drift: jax.Array
+    reward: jax.Array
+    price_noise: jax.Array  # the zero-mean part of the change in wealth, left out of the reward
+
+
+def initial_state(parameters: GameParameters, shape: tuple[int, ...] = ()) -> State:
+    """The start of an episode, for paths of the given shape."""
+    zero = jnp.zeros(shape)
+    inventories = (parameters.initial_broker_inventory, parameters.initial_informed_inventory)
+    x = jnp.stack([zero + inventories[0], zero + inventories[1], zero, zero, zero])
+    price = zero + parameters.initial_price
+    return State(x, midprice=price, cash=zero, last_action=zero, last_fill_price=price)
+
+
+def feedback(gains: jax.Array, x: jax.Array) -> jax.Array:
+    """The linear rule gains·x, over the first axis of both."""
+    chex.assert_axis_dimension(gains, 0, len(STATE_NAMES))
+    return sum((gain * variable for gain, variable in zip(gains, x, strict=True)), jnp.zeros(()))
+
+
+def clip_action(action: jax.Array, limit: float | None) -> jax.Array:
+    return action if limit is None else jnp.clip(action, -limit, limit)
+
+
+def step(
+    parameters: GameParameters,
+    informed_gains: jax.Array,
+    state: State,
+    action: jax.Array,
+    shock: jax.Array,
+) -> tuple[State, Outcome]:
+    """Trade at speed `action` for one step; `shock` holds standard normals, by `SHOCK_NAMES`."""
+    p, dt = parameters, parameters.dt
+    inventory, informed_inventory, impact, signal, flow = state.x
+    signal_shock, flow_shock, price_shock = shock * jnp.sqrt(dt)
+
+    action = clip_action(action, p.action_limit)
+    informed_flow = feedback(informed_gains, state.x)
+    impact_speed = p.impact * action - p.resilience * impact
+    drift = signal + impact_speed
+    bought = (action - informed_flow - flow) * dt
+    next_inventory = inventory + bought
+    price_move = p.price_volatility * price_shock
+    margin = (
+        p.informed_fee * informed_flow**2 + p.uninformed_fee * flow**2 - p.execution_cost * action**2
+    )
+
+    x = jnp.stack(
+        [
+            next_inventory,
+            informed_inventory + informed_flow * dt,
+            impact + impact_speed * dt,
+            signal - p.signal_reversion * dt * signal + p.signal_volatility * signal_shock,
+            flow - p.flow_reversion * dt * flow + p.flow_volatility * flow_shock,
+        ]
+    )
+    next_state = State(
+        x,
+        midprice=state.midprice + (drift * dt + price_move),
+        cash=state.cash + (margin * dt - bought * state.midprice),
+        last_action=action,
+        last_fill_price=state.midprice + p.execution_cost * action,
+    )
+    reward = (margin + next_inventory * drift - p.broker_running_penalty * inventory**2) * dt
+    return next_state, Outcome(action, informed_flow, drift, reward, next_inventory * price_move)

@@ -1,0 +1,1 @@
+"""Input scaling, actors and critics."""

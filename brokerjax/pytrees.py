@@ -1,0 +1,61 @@
+"""Helpers for pytrees, and the bridge that lets config sections cross into compiled code."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar, get_args
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from brokerjax.settings import Settings
+
+Tree = TypeVar("Tree")
+
+
+def _holds_float(annotation: Any) -> bool:
+    return annotation is float or any(_holds_float(part) for part in get_args(annotation))
+
+
+def traced_fields(section: type[Settings]) -> tuple[str, ...]:
+    """The keys of `section` that compiled code takes as data."""
+    return tuple(k for k, field in section.model_fields.items() if _holds_float(field.annotation))
+
+
+def register_settings(section: type[Settings]) -> None:
+    """Make `section` a pytree whose leaves are its traced fields."""
+    traced = traced_fields(section)
+    static = tuple(name for name in section.model_fields if name not in traced)
+
+    def flatten(settings: Settings) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
+        leaves = [(jax.tree_util.GetAttrKey(name), getattr(settings, name)) for name in traced]
+        return leaves, tuple(getattr(settings, name) for name in static)
+
+    def unflatten(fixed: tuple[Any, ...], leaves: Any) -> Settings:
+        return section.model_construct(**dict(zip(static + traced, (*fixed, *leaves), strict=True)))
+
+    jax.tree_util.register_pytree_with_keys(section, flatten, unflatten)
+
+
+def as_float32(tree: Tree) -> Tree:
+    """Host copies of the leaves, in the simulator's precision."""
+    return jax.tree.map(lambda leaf: np.asarray(leaf, np.float32), tree)
+
+
+def stack(trees: Sequence[Tree]) -> Tree:
+    """Join trees of one structure along a new first axis, on the host."""
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
+
+
+def take(tree: Tree, index: Any) -> Tree:
+    """Index the first axis of every leaf."""
+    return jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+def select(condition: jax.Array, chosen: Tree, otherwise: Tree) -> Tree:
+    """`chosen` where the scalar `condition` holds, else `otherwise`."""
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, otherwise)
+
+
+def all_finite(tree: Any) -> jax.Array:
+    """Whether no leaf holds a NaN or an infinity."""
+    return jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)]).all()

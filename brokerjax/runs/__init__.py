@@ -1,0 +1,1 @@
+"""Configs, run folders, checkpoints, sweeps and launching."""

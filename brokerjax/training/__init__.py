@@ -1,0 +1,1 @@
+"""The one compiled loop that drives every agent."""
