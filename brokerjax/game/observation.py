@@ -6,6 +6,11 @@ import jax.numpy as jnp
 from brokerjax.game.dynamics import State
 from brokerjax.game.parameters import STATE_NAMES, GameParameters
 
+Columns = dict[str, jax.Array]
+
+FULL_INFORMATION = ("time", "dt", *STATE_NAMES)
+PARTIAL_INFORMATION = ("time", "dt", "broker_inventory", "impact", "uninformed_flow", "last_action")
+
 
 def observe(
     names: tuple[str, ...], parameters: GameParameters, step_number: jax.Array, state: State
@@ -20,3 +25,12 @@ def observe(
         "last_fill_price": state.last_fill_price,
     }
     return jnp.stack([jnp.broadcast_to(columns[name], state.midprice.shape) for name in names], -1)
+
+
+def by_name(names: tuple[str, ...], observation: jax.Array, lockstep: bool) -> Columns:
+    """Split an observation of shape [..., paths, names] into its columns.
+
+    Paths in `lockstep` share one clock, so whatever depends on time alone is computed once.
+    """
+    columns = {name: observation[..., index] for index, name in enumerate(names)}
+    return {**columns, "time": columns["time"][..., :1]} if lockstep else columns

@@ -1,6 +1,7 @@
 """The simulator's one loop: play whole episodes and record them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import chex
@@ -29,6 +30,7 @@ class Episodes(NamedTuple):
     proposed_actions: jax.Array
     outcomes: Outcome
     final_state: State
+    mirrored_observations: jax.Array  # after each step, had its shock been the opposite
 
     def rewards(self, form: RewardForm, parameters: GameParameters) -> jax.Array:
         is_last = jnp.arange(parameters.steps)[:, None] == parameters.steps - 1
@@ -66,10 +68,18 @@ def play(
     (final_state, _), (states, carries, actions) = jax.lax.scan(
         one_step, start, (numbers, game.informed_gains, shocks, noise)
     )
+
     # Only the state has to advance step by step; the rest is cheaper for all steps at once.
-    _, outcomes = jax.vmap(step, (None, 0, 0, 0, 0))(
-        parameters, game.informed_gains, states, actions, shocks
+    every_step = jax.vmap(partial(step, parameters))
+    observe_all = jax.vmap(partial(observe, names, parameters))
+    _, outcomes = every_step(game.informed_gains, states, actions, shocks)
+    mirrored_states, _ = every_step(game.informed_gains, states, actions, -shocks)
+    return Episodes(
+        x=jnp.moveaxis(states.x, 1, 0),
+        observations=observe_all(numbers, states),
+        carries=carries,
+        proposed_actions=actions,
+        outcomes=outcomes,
+        final_state=final_state,
+        mirrored_observations=observe_all(numbers + 1, mirrored_states),
     )
-    observations = jax.vmap(lambda n, state: observe(names, parameters, n, state))(numbers, states)
-    x = jnp.moveaxis(states.x, 1, 0)
-    return Episodes(x, observations, carries, actions, outcomes, final_state)

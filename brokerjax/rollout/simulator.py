@@ -19,6 +19,7 @@ class Experience(NamedTuple):
     carries: Any
     actions: jax.Array  # as proposed, before the market clipped them
     rewards: jax.Array
+    mirrored_observations: jax.Array | None
 
 
 class Trades(NamedTuple):
@@ -41,21 +42,26 @@ class Simulator:
         behaviour: Behaviour,
         noise: jax.Array,
         key: jax.Array,
-        reward: RewardForm,
-        paired: bool,
+        reward: RewardForm = "terminal",
+        paired: bool = False,
+        mirror: bool = False,
     ) -> tuple[Experience, Trades]:
         """Play a fresh episode for each column of `noise`, [steps, columns].
 
         If `paired`, each also gets a twin with the same market shocks and the opposite noise.
-        The twins make up the second half of the paths.
+        The twins make up the second half of the paths. With `mirror`, every step is also replayed
+        with the opposite shock, which doubles the transitions used.
         """
         shocks = draw_shocks(key, jnp.arange(noise.shape[1]), self.steps)
         if paired:
             shocks, noise = jnp.tile(shocks, 2), jnp.concatenate([noise, -noise], axis=1)
         episodes = play(self._game, policy, shocks, behaviour, noise)
-        rewards = episodes.rewards(reward, self._game.parameters)
         experience = Experience(
-            episodes.observations, episodes.carries, episodes.proposed_actions, rewards
+            episodes.observations,
+            episodes.carries,
+            episodes.proposed_actions,
+            episodes.rewards(reward, self._game.parameters),
+            episodes.mirrored_observations if mirror else None,
         )
         return jax.lax.stop_gradient(experience), Trades(episodes.x, episodes.outcomes.action)
 

@@ -1,0 +1,66 @@
+"""Temporal-difference errors and generalised advantage estimation over whole episodes."""
+
+from typing import Any
+
+import chex
+import jax
+import jax.numpy as jnp
+
+from brokerjax.rollout.policy import PolicyWithCritic
+from brokerjax.rollout.simulator import Experience
+
+# Bounds the critic's activations however many paths an update has.
+_SAMPLES_AT_ONCE = 2**16
+_ADVANTAGE_LIMIT = 10
+
+
+def values_along(policy: PolicyWithCritic, carries: Any, observations: jax.Array) -> jax.Array:
+    """The critic's values, [steps, paths]."""
+    steps, paths, _ = observations.shape
+    return jax.lax.map(
+        lambda step: policy.value(*step),
+        (carries, observations),
+        batch_size=max(1, min(steps, _SAMPLES_AT_ONCE // paths)),
+    )
+
+
+def temporal_differences(
+    policy: PolicyWithCritic, experience: Experience, discount: float
+) -> tuple[jax.Array, jax.Array]:
+    """Values V(x) and errors r + γV(x') − V(x), with nothing after the horizon.
+
+    Where the step was mirrored, V(x') is the mean over both shocks. That has the same
+    expectation, and the part of the noise that is linear in the shock cancels.
+    """
+    values = values_along(policy, experience.carries, experience.observations)
+    later = values[1:]
+    if experience.mirrored_observations is not None:
+        carries = jax.tree.map(lambda leaf: leaf[1:], experience.carries)
+        later = (later + values_along(policy, carries, experience.mirrored_observations[:-1])) / 2
+    later = jnp.concatenate([later, jnp.zeros_like(values[:1])])
+    return values, experience.rewards + (discount * later - values)
+
+
+def discounted_sums(terms: jax.Array, decay: jax.Array | float) -> jax.Array:
+    """Σ_k decayᵏ terms[n + k] along the first axis.
+
+    For TD errors and decay γλ this is GAE (Schulman et al. 2016, arXiv:1506.02438).
+    """
+    chex.assert_rank(terms, {1, 2})
+
+    def earlier(later: jax.Array, term: jax.Array) -> tuple[jax.Array, jax.Array]:
+        total = term + decay * later
+        return total, total
+
+    return jax.lax.scan(earlier, jnp.zeros_like(terms[0]), terms, reverse=True)[1]
+
+
+def standardise(advantages: jax.Array) -> jax.Array:
+    return (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+
+
+def scale_robustly(advantages: jax.Array) -> jax.Array:
+    """Scale by the mean size and clip, so that the huge errors of the last steps do not rule."""
+    centred = advantages - advantages.mean()
+    scaled = centred / (jnp.abs(centred).mean() + 1e-20)
+    return jnp.clip(scaled, -_ADVANTAGE_LIMIT, _ADVANTAGE_LIMIT)

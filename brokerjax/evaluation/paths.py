@@ -1,0 +1,68 @@
+"""Scoring a policy path by path against the answer key."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from brokerjax.exact.reference import Reference
+from brokerjax.game.dynamics import Game, clip_action, feedback
+from brokerjax.rollout.episodes import Episodes, play
+from brokerjax.rollout.policy import Policy
+from brokerjax.rollout.randomness import draw_shocks
+
+PathScores = dict[str, jax.Array]
+
+
+class Market(NamedTuple):
+    """A game with its answer key."""
+
+    game: Game
+    reference: Reference
+
+
+class Paths(NamedTuple):
+    """The first `count` paths of a random stream, simulated `block` at a time."""
+
+    key: jax.Array
+    count: int
+    block: int
+
+
+def best_actions(reference: Reference, x: jax.Array) -> jax.Array:
+    """The unclipped optimal action, [steps, paths], in states `x` of shape [5, steps, paths]."""
+    return feedback(reference.gains.T[..., None], x)
+
+
+def step_losses(reference: Reference, x: jax.Array, actions: jax.Array) -> jax.Array:
+    """The expected payoff that each executed action gave up, [steps, paths]."""
+    return reference.curvature[:, None] * (actions - best_actions(reference, x)) ** 2
+
+
+def score_episodes(market: Market, episodes: Episodes) -> PathScores:
+    parameters, reference = market.game.parameters, market.reference
+    actions, limit = episodes.outcomes.action, parameters.action_limit
+    payoff = episodes.rewards("terminal", parameters).sum(0)
+    error = actions - clip_action(best_actions(reference, episodes.x), limit)
+    return {
+        "payoff": payoff,
+        "lq_loss": step_losses(reference, episodes.x, actions).sum(0),
+        "squared_action_error": (error**2).mean(0),
+        "clipped_share": (jnp.abs(actions) >= (jnp.inf if limit is None else limit)).mean(0),
+        "final_inventory": episodes.final_state.x[0],
+        # From the wealth identity: float32 cash would lose the digits that matter.
+        "pnl": payoff + episodes.outcomes.price_noise.sum(0),
+    }
+
+
+def score_paths(market: Market, policy: Policy, paths: Paths) -> PathScores:
+    """One number a path for each measure. Memory depends on the block, not on the count."""
+    blocks = -(-paths.count // paths.block)
+    numbers = jnp.arange(blocks * -(-paths.count // blocks)).reshape(blocks, -1)
+
+    def one_block(path_numbers: jax.Array) -> PathScores:
+        shocks = draw_shocks(paths.key, path_numbers, market.game.parameters.steps)
+        return score_episodes(market, play(market.game, policy, shocks))
+
+    scores = jax.lax.map(one_block, numbers)
+    return {name: values.ravel()[: paths.count] for name, values in scores.items()}

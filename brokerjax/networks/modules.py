@@ -1,0 +1,99 @@
+"""The networks behind actors and critics."""
+
+from functools import partial
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from brokerjax.networks.features import Features
+from brokerjax.networks.settings import ActorForm, CriticForm, NetworkSettings
+
+# A critic is read through differences of nearly equal values, which TF32 would erase.
+Dense = partial(nn.Dense, precision=jax.lax.Precision.HIGHEST)
+
+# Typical sizes of a term relative to its inputs. They set how fast each term learns.
+QUADRATIC_SCALE = 1 / 8
+CORRECTION_SCALE = 1 / 10
+REMEMBERED_FEATURES = 2
+
+
+class Perceptron(nn.Module):
+    """Hidden layers, then an output layer that starts at zero."""
+
+    settings: NetworkSettings
+    outputs: int
+
+    @nn.compact
+    def __call__(self, inputs: jax.Array) -> jax.Array:
+        activation = {"tanh": nn.tanh, "relu": nn.relu}[self.settings.activation]
+        for width in self.settings.hidden:
+            inputs = activation(Dense(width)(inputs))
+        return Dense(self.outputs, kernel_init=nn.initializers.zeros)(inputs)
+
+
+class TimeVaryingSum(nn.Module):
+    """A weighted sum of `terms`, with weights from a network over time."""
+
+    settings: NetworkSettings
+
+    @nn.compact
+    def __call__(self, clock: jax.Array, terms: jax.Array) -> jax.Array:
+        return (Perceptron(self.settings, terms.shape[-1])(clock) * terms).sum(-1)
+
+
+def _products(left: jax.Array, right: jax.Array) -> jax.Array:
+    return (left[..., :, None] * right[..., None, :]).reshape(*left.shape[:-1], -1)
+
+
+def initial_memory(settings: NetworkSettings, paths: int) -> Any:
+    return (jnp.zeros((paths, settings.lstm)),) * 2 if settings.lstm else ()
+
+
+class Network(nn.Module):
+    """One number for each step of sequences whose features are [time, ..., paths, feature].
+
+    `gains` is linear in the state and `quadratic` of second order; `mlp` assumes nothing.
+    With an LSTM, `memory` is its state before the first step.
+    """
+
+    settings: NetworkSettings
+    form: ActorForm | CriticForm
+
+    @nn.compact
+    def __call__(self, memory: Any, features: Features) -> tuple[Any, jax.Array]:
+        clock, state, urgency, _ = features
+        every_clock = jnp.broadcast_to(clock, (*state.shape[:-1], clock.shape[-1]))
+        summary = jnp.concatenate([every_clock, state, jnp.arcsinh(urgency)], -1)
+        if self.settings.lstm:
+            scanned = nn.scan(
+                nn.OptimizedLSTMCell, variable_broadcast="params", split_rngs={"params": False}
+            )
+            with jax.default_matmul_precision("highest"):
+                memory, summary = scanned(self.settings.lstm, name="lstm")(memory, summary)
+        if self.form == "mlp":
+            return memory, Perceptron(self.settings, 1, name="mlp")(summary)[..., 0]
+
+        if self.settings.lstm:
+            remembered = Dense(REMEMBERED_FEATURES, name="remembered")(summary)
+            state = jnp.concatenate([state, remembered], -1)
+        terms = jnp.concatenate([state, urgency], -1)
+        if self.form.startswith("quadratic"):
+            terms = QUADRATIC_SCALE * _products(state, terms)
+        output = TimeVaryingSum(self.settings, name="weights")(clock, terms)
+        if self.form.endswith("+mlp"):
+            output += CORRECTION_SCALE * Perceptron(self.settings, 1, name="mlp")(summary)[..., 0]
+        return memory, output
+
+
+class Level(nn.Module):
+    """The part of a value that twins share, and that their difference therefore cannot teach."""
+
+    settings: NetworkSettings
+
+    @nn.compact
+    def __call__(self, features: Features) -> jax.Array:
+        squares = QUADRATIC_SCALE * _products(features.exogenous, features.exogenous)
+        terms = jnp.concatenate([jnp.ones_like(squares[..., :1]), squares], -1)
+        return TimeVaryingSum(self.settings, name="weights")(features.clock, terms)

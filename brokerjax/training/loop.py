@@ -1,0 +1,138 @@
+"""The training loop for one run. It knows agents only through `init`, `update` and `policy`.
+
+A run depends only on its task and the update's number. So it may be stopped after any update,
+and batched with any other runs, without changing its course.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from brokerjax.agents.base import Agent, Progress
+from brokerjax.evaluation.paths import Market, Paths, score_paths, step_losses
+from brokerjax.pytrees import all_finite, select
+from brokerjax.rollout.policy import Policy
+from brokerjax.rollout.randomness import Stream, stream_key
+from brokerjax.rollout.simulator import Simulator
+
+
+class Task(NamedTuple):
+    """The traced half of a run: all that may differ within a batch."""
+
+    seed: jax.Array
+    agent: Agent
+    training_market: Market
+    market: Market
+
+
+class Schedule(NamedTuple):
+    """The static half. Updates are divided into `periods`, each ending in a validation."""
+
+    updates: int
+    periods: int
+    validation_paths: int
+    path_seed: int
+    block: int
+
+    def period_of(self, update: Any) -> Any:
+        """The period that holds a zero-based update; also the periods complete before it."""
+        return update * self.periods // max(self.updates, 1)
+
+    def end_of(self, period: Any) -> Any:
+        """The number of updates done when a period ends."""
+        return -(-(period + 1) * self.updates // max(self.periods, 1))
+
+    def validation(self, count: int) -> Paths:
+        return Paths(stream_key(Stream.VALIDATION, self.path_seed), count, self.block)
+
+
+class RunState(NamedTuple):
+    updates_done: jax.Array
+    diverged: jax.Array
+    agent: Any
+    best_policy: Policy
+    best_payoff: jax.Array
+    best_update: jax.Array
+    metric_sums: dict[str, jax.Array]  # [periods]
+    exploration_costs: jax.Array  # [periods]
+    validation_payoffs: jax.Array  # [periods]
+    validation_losses: jax.Array  # [periods]
+
+
+def _update_agent(
+    schedule: Schedule, task: Task, agent_state: Any, update: jax.Array
+) -> tuple[Any, dict[str, jax.Array], jax.Array]:
+    key = jax.random.fold_in(stream_key(Stream.TRAINING, task.seed), update)
+    simulator = Simulator(task.training_market.game)
+    agent_state, report = task.agent.update(
+        agent_state, simulator, key, Progress(update, schedule.updates)
+    )
+    if report.trades is None:
+        return agent_state, report.metrics, jnp.zeros(())
+    cost = step_losses(task.training_market.reference, *report.trades).sum(0).sum()
+    return agent_state, report.metrics, cost
+
+
+def start(schedule: Schedule, task: Task) -> RunState:
+    agent_state = task.agent.init(stream_key(Stream.INITIALISATION, task.seed))
+    zero, by_period = jnp.zeros((), jnp.int32), jnp.zeros(schedule.periods)
+    metrics = jax.eval_shape(lambda: _update_agent(schedule, task, agent_state, zero)[1])
+    return RunState(
+        updates_done=zero,
+        diverged=jnp.array(False),
+        agent=agent_state,
+        best_policy=task.agent.policy(agent_state),
+        best_payoff=jnp.array(-jnp.inf, jnp.float32),
+        best_update=zero,
+        metric_sums=dict.fromkeys(metrics, by_period),
+        exploration_costs=by_period,
+        validation_payoffs=by_period,
+        validation_losses=by_period,
+    )
+
+
+def _learn(schedule: Schedule, task: Task, state: RunState, update: jax.Array) -> RunState:
+    agent_state, metrics, cost = _update_agent(schedule, task, state.agent, update)
+    period = schedule.period_of(update)
+    learnt = state._replace(
+        updates_done=update + 1,
+        agent=agent_state,
+        metric_sums={k: sums.at[period].add(metrics[k]) for k, sums in state.metric_sums.items()},
+        exploration_costs=state.exploration_costs.at[period].add(cost),
+    )
+    is_sound = all_finite((task.agent.policy(agent_state), metrics))
+    return select(is_sound, learnt, state._replace(diverged=jnp.array(True)))
+
+
+def _validate(schedule: Schedule, task: Task, state: RunState, period: jax.Array) -> RunState:
+    policy = task.agent.policy(state.agent)
+    scores = score_paths(task.market, policy, schedule.validation(schedule.validation_paths))
+    payoff = scores["payoff"].mean()
+    state = state._replace(
+        validation_payoffs=state.validation_payoffs.at[period].set(payoff),
+        validation_losses=state.validation_losses.at[period].set(scores["lq_loss"].mean()),
+    )
+    record = state._replace(best_policy=policy, best_payoff=payoff, best_update=state.updates_done)
+    return select(payoff > state.best_payoff, record, state)
+
+
+def advance(
+    schedule: Schedule, task: Task, state: RunState, first: jax.Array, stop: jax.Array
+) -> RunState:
+    """Run updates `first` to `stop`, exclusive. A run that is ahead of them or diverged waits.
+
+    The bounds are shared by a whole batch, so validation is a true branch even under `vmap`.
+    """
+
+    def one_update(update: jax.Array, before: RunState) -> RunState:
+        period = schedule.period_of(update)
+        after = jax.lax.cond(
+            schedule.period_of(update + 1) > period,
+            lambda learnt: _validate(schedule, task, learnt, period),
+            lambda learnt: learnt,
+            _learn(schedule, task, before, update),
+        )
+        return select((before.updates_done == update) & ~before.diverged, after, before)
+
+    return jax.lax.fori_loop(first, stop, one_update, state)
