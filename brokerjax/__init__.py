@@ -1,0 +1,30 @@
+"""Train and judge RL trading agents on a broker-trader game whose exact answer is known."""
+
+from brokerjax.api import (
+    compare,
+    diagnose,
+    evaluate,
+    load_policy,
+    plan_sweep,
+    presets,
+    report,
+    solve,
+    sweep,
+    train,
+)
+from brokerjax.errors import InputError, RunFailed
+
+__all__ = [
+    "InputError",
+    "RunFailed",
+    "compare",
+    "diagnose",
+    "evaluate",
+    "load_policy",
+    "plan_sweep",
+    "presets",
+    "report",
+    "solve",
+    "sweep",
+    "train",
+]

@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """Input that cannot be used. The message names the cause and the remedy."""
+
+
+class RunFailed(RuntimeError):
+    """Work that was accepted could not be completed."""

@@ -82,7 +82,9 @@ def step(
     next_inventory = inventory + bought
     price_move = p.price_volatility * price_shock
     margin = (
-        p.informed_fee * informed_flow**2 + p.uninformed_fee * flow**2 - p.execution_cost * action**2
+        p.informed_fee * informed_flow**2
+        + p.uninformed_fee * flow**2
+        - p.execution_cost * action**2
     )
 
     x = jnp.stack(

@@ -1,0 +1,3 @@
+from brokerjax.cli import main
+
+main()

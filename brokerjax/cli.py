@@ -1,0 +1,178 @@
+"""The command line. Results go to standard output and everything else to standard error."""
+
+import signal
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+import yaml
+
+from brokerjax import api
+from brokerjax.errors import InputError, RunFailed
+from brokerjax.reporting import tables
+from brokerjax.runs.files import to_json
+from brokerjax.runs.loading import load_config, trainable
+from brokerjax.runs.process import configure_process
+
+app = typer.Typer(
+    help="Train and judge RL trading agents on a game whose exact answer is known.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+ConfigAndOverrides = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[CONFIG] [key=value ...]", help="A preset or YAML file, then changes."),
+]
+Overrides = Annotated[list[str] | None, typer.Argument(metavar="[key=value ...]")]
+Folder = Annotated[Path, typer.Argument(metavar="DIR")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+
+def _split(arguments: list[str] | None) -> tuple[str | None, list[str]]:
+    if arguments and ("=" not in arguments[0] or arguments[0].endswith((".yaml", ".yml"))):
+        return arguments[0], arguments[1:]
+    return None, arguments or []
+
+
+def _show(document: Any, as_json: bool, shown: Iterable[tables.Table]) -> None:
+    if as_json:
+        sys.stdout.write(to_json(document))
+        return
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    width = None if sys.stdout.isatty() else 200
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    for title, header, rows, note in shown:
+        columns = [Column(name, overflow="fold") for name in header]
+        table = Table(*columns, title=title, title_justify="left", box=box.SIMPLE_HEAD)
+        for row in rows:
+            table.add_row(*row)
+        console.print(table, *([note] if note else []))
+
+
+@app.command()
+def solve(arguments: ConfigAndOverrides = None, as_json: AsJson = False) -> None:
+    """Compute the game's exact answer."""
+    source, overrides = _split(arguments)
+    solution = api.solve(source, *overrides)
+    _show(solution, as_json, [tables.solution_table(solution)])
+
+
+@app.command()
+def train(
+    arguments: ConfigAndOverrides = None,
+    out: Annotated[Path | None, typer.Option(help="Default: runs/NAME-HASH.")] = None,
+    print_config: Annotated[
+        bool, typer.Option("--print-config", help="Print the resolved config and stop.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Train all seeds and score them. Run it again to resume or to add seeds."""
+    source, overrides = _split(arguments)
+    config = trainable(load_config(source, overrides))
+    if print_config:
+        resolved = config.model_dump(mode="json")
+        sys.stdout.write(
+            to_json(resolved) if as_json else yaml.safe_dump(resolved, sort_keys=False)
+        )
+        return
+    out = out or api.default_folder(source, config)
+    metrics = api.train(config.model_dump(mode="json"), out=out)
+    _show(metrics, as_json, tables.run_tables(metrics))
+    typer.echo(f"Results: {out / 'metrics.json'}", err=True)
+    if diverged := metrics["summary"]["diverged"]:
+        raise RunFailed(f"{diverged} seeds diverged. Try a lower agent.learning_rate.")
+
+
+@app.command()
+def presets(as_json: AsJson = False) -> None:
+    """List the ready-made configs."""
+    known = api.presets()
+    _show(known, as_json, [tables.Table("Presets", ["name", "what it is"], list(known.items()))])
+
+
+@app.command()
+def evaluate(folder: Folder, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """Score saved policies on more paths or in another market."""
+    evaluation = api.evaluate(folder, *overrides or [])
+    _show(evaluation, as_json, tables.run_tables(evaluation))
+
+
+@app.command()
+def diagnose(
+    folder: Folder,
+    states: Annotated[int, typer.Option(help="States tested for each seed.")] = 120,
+    gap: Annotated[float, typer.Option(help="Distance between the two actions.")] = 20.0,
+    rollouts: Annotated[int, typer.Option(help="Monte Carlo paths for each action.")] = 8,
+    as_json: AsJson = False,
+) -> None:
+    """Test whether the critic can rank nearby actions."""
+    diagnosis = api.diagnose(folder, states=states, gap=gap, rollouts=rollouts)
+    _show(diagnosis, as_json, tables.diagnosis_tables(diagnosis))
+
+
+@app.command()
+def compare(
+    first: Path, second: Path, overrides: Overrides = None, as_json: AsJson = False
+) -> None:
+    """Show paired differences between two run folders."""
+    comparison = api.compare(first, second, *overrides or [])
+    _show(comparison, as_json, [tables.comparison_table(comparison)])
+
+
+@app.command()
+def sweep(
+    file: Path,
+    overrides: Overrides = None,
+    out: Annotated[Path | None, typer.Option(help="The sweep's folder.")] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(help="Run only points whose name or label matches.")
+    ] = None,
+    profile: Annotated[Path | None, typer.Option(help="Launch as jobs with this profile.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan and stop.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Train many configs. Run it again to resume or to add seeds."""
+    if dry_run:
+        plan = api.plan_sweep(file, *overrides or [], only=only or ())
+        _show(plan, as_json, [tables.plan_table(plan)])
+        return
+    if out is None:
+        raise InputError("A sweep needs --out DIR.")
+    rows = api.sweep(file, *overrides or [], out=out, only=only or (), profile=profile)
+    _show(rows, as_json, [tables.sweep_table(rows)])
+    typer.echo(f"Results: {out / 'summary.json'}", err=True)
+    if bad := [row["point"] for row in rows if row["status"] in ("failed", "diverged")]:
+        raise RunFailed(f"These points failed or have diverged seeds: {', '.join(bad)}.")
+
+
+@app.command()
+def report(folder: Folder) -> None:
+    """Write an HTML report and its figures for a run or a sweep."""
+    typer.echo(api.report(folder))
+
+
+def _leave(message: object, status: int) -> NoReturn:
+    typer.echo(f"Error: {message}", err=True)
+    sys.exit(status)
+
+
+def main() -> None:
+    configure_process()
+    # A scheduler's SIGTERM gets the same last checkpoint as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="brokerjax")
+    except InputError as error:
+        _leave(error, 2)
+    except RunFailed as error:
+        _leave(error, 1)
+    except OSError as error:
+        _leave(f"{error}. Once that is mended, the same command carries on.", 1)

@@ -1,0 +1,104 @@
+"""Does a critic know which of two nearby actions is better?
+
+Call these in float64. One step's choice moves the payoff by about 1e-4, less than float32 keeps
+of a large value.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from brokerjax.agents.advantages import discounted_sums, values_along
+from brokerjax.evaluation.paths import Market
+from brokerjax.game.parameters import RewardForm
+from brokerjax.pytrees import take
+from brokerjax.rollout.episodes import play
+from brokerjax.rollout.policy import PolicyWithCritic
+from brokerjax.rollout.randomness import draw_shocks
+
+FORMS = ("centred", "one_sided")
+_VARIANCE_PATHS = 128
+_STATES_AT_ONCE = 4
+
+
+class Probe(NamedTuple):
+    """The size of the test, and the return that the critic was trained to predict."""
+
+    states: int = 120
+    gap: float = 20.0
+    rollouts: int = 8  # for each action, in antithetic pairs
+    reward: RewardForm = "terminal"
+    discount: float = 1.0
+
+
+class Comparisons(NamedTuple):
+    """By how much the second action of a pair beats the first, for each state and form."""
+
+    step: jax.Array  # [states]
+    critic: jax.Array  # [states, forms]
+    monte_carlo: jax.Array  # [states, forms, antithetic pairs]
+
+
+def _actions_to_try(own: jax.Array, side: jax.Array, gap: float, limit: Any) -> jax.Array:
+    """[forms, 2, paths]. A pair that the limit would squeeze is moved inside it."""
+    limit = jnp.inf if limit is None else limit
+    centre = jnp.clip(own, gap / 2 - limit, limit - gap / 2)
+    side = jnp.where(jnp.abs(own + side * gap) > limit, -side, side)
+    return jnp.array([[centre - gap / 2, centre + gap / 2], [own, own + side * gap]])
+
+
+def compare_actions(
+    market: Market, policy: PolicyWithCritic, key: jax.Array, probe: Probe
+) -> Comparisons:
+    """Play to a state, force each action for one step, then let the policy finish.
+
+    All actions meet the same future shocks. The critic's view is Q = r + γV(next state).
+    """
+    parameters = market.game.parameters
+    steps, layout = parameters.steps, (len(FORMS), 2, probe.rollouts)
+
+    def at_state(number: jax.Array) -> Comparisons:
+        step_key, side_key, shock_key = jax.random.split(jax.random.fold_in(key, number), 3)
+        # One state in each equal slice of the horizon.
+        step = ((number + jax.random.uniform(step_key)) * steps / probe.states).astype(int)
+        side = jax.random.rademacher(side_key, ())
+        draws = draw_shocks(shock_key, jnp.arange(probe.rollouts // 2), steps)
+        is_past = jnp.arange(steps) < step
+        shocks = jnp.where(is_past[:, None, None], draws[..., :1], jnp.dstack([draws, -draws]))
+
+        def deviate(carry: Any, observation: jax.Array, now: jax.Array) -> tuple[Any, jax.Array]:
+            carry, own = policy.act(carry, observation)
+            tried = _actions_to_try(own[: probe.rollouts], side, probe.gap, parameters.action_limit)
+            return carry, jnp.where(now == step, tried.ravel(), own)
+
+        episodes = play(
+            market.game, policy, jnp.tile(shocks, 2 * len(FORMS)), deviate, jnp.arange(steps)
+        )
+        following = jnp.minimum(step + 1, steps - 1)
+        later = policy.value(take(episodes.carries, following), episodes.observations[following])
+        q = episodes.rewards(probe.reward, parameters)[step]
+        q += jnp.where(following > step, probe.discount * later, 0)
+        payoff = episodes.rewards("terminal", parameters).sum(0)
+
+        def second_less_first(values: jax.Array) -> jax.Array:
+            return jnp.diff(values.reshape(layout), axis=1).reshape(len(FORMS), 2, -1).mean(1)
+
+        return Comparisons(step, second_less_first(q).mean(-1), second_less_first(payoff))
+
+    at_once = min(_STATES_AT_ONCE, probe.states)
+    return jax.lax.map(at_state, jnp.arange(probe.states), batch_size=at_once)
+
+
+def explained_variance(
+    market: Market, policy: PolicyWithCritic, key: jax.Array, probe: Probe
+) -> jax.Array:
+    """1 − Var(return − V) / Var(return), on fresh paths, exploring if the policy can."""
+    parameters = market.game.parameters
+    shock_key, noise_key = jax.random.split(key)
+    shocks = draw_shocks(shock_key, jnp.arange(_VARIANCE_PATHS), parameters.steps)
+    keys = jax.random.split(noise_key, parameters.steps)
+    episodes = play(market.game, policy, shocks, getattr(policy, "sample", None), keys)
+    returns = discounted_sums(episodes.rewards(probe.reward, parameters), probe.discount)
+    values = values_along(policy, episodes.carries, episodes.observations)
+    return 1 - jnp.var(returns - values) / jnp.var(returns)

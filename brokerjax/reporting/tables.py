@@ -1,0 +1,179 @@
+"""Results as tables of text, shared by the terminal and the HTML report."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from brokerjax.game.parameters import STATE_NAMES
+
+Record = Mapping[str, Any]
+
+HEDGE_NAMES = {
+    "no_hedge": "never hedge",
+    "pass_through": "pass every order on",
+    "twap": "flatten evenly",
+}
+MEASURE_NAMES = {
+    "payoff": "payoff",
+    "lq_loss": "LQ loss",
+    "action_rmse": "action RMSE",
+    "clipped_share": "share clipped",
+    "final_inventory_rms": "final inventory (RMS)",
+    "pnl_std": "P&L std",
+    "pnl_worst_5_percent": "P&L, worst 5%",
+}
+_HEADLINE, _RISK = list(MEASURE_NAMES)[:3], list(MEASURE_NAMES)[3:]
+
+
+class Table(NamedTuple):
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+def number(value: Any) -> str:
+    if value is None:
+        return "n/a"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def estimate(mean: float | None, interval: Sequence[float | None]) -> str:
+    low, high = interval
+    if low is None or high is None:
+        return number(mean)
+    return f"{number(mean)} ± {(high - low) / 2:.2g}"
+
+
+def _over_paths(label: str, test: Record, names: Sequence[str]) -> list[str]:
+    return [label, *(estimate(test[name], test["ci95"][name]) for name in names)]
+
+
+def _over_seeds(summary: Record, names: Sequence[str]) -> list[str]:
+    return [estimate(summary[n]["mean"], summary[n]["ci95"]) if n in summary else "" for n in names]
+
+
+def run_tables(metrics: Record) -> list[Table]:
+    """The agent beside the reference and the simple hedges."""
+    summary, config = metrics["summary"], metrics["config"]
+    agent = f"{config['agent']['name']}, mean of {summary['seeds'] - summary['diverged']}"
+
+    def rows(names: Sequence[str]) -> list[list[str]]:
+        seeds = [
+            _over_paths(f"  seed {run['seed']}", run["test"], names)
+            if run["status"] == "done"
+            else [f"  seed {run['seed']}", run["status"], *[""] * (len(names) - 1)]
+            for run in metrics["runs"]
+        ]
+        return [
+            [agent, *_over_seeds(summary, names)],
+            *(seeds if names == _HEADLINE and len(seeds) <= 10 else []),
+            _over_paths("clipped reference", metrics["reference"], names),
+            *(_over_paths(v, metrics["baselines"][k], names) for k, v in HEDGE_NAMES.items()),
+        ]
+
+    note = (
+        f"± is a 95% interval: over seeds for the mean, otherwise over "
+        f"{config['evaluation']['paths']:,} common test paths. The optimum's expected payoff is "
+        f"{number(metrics['reference']['value'])}, and a policy's is that less its LQ loss."
+    )
+    if summary["diverged"]:
+        note += f" {summary['diverged']} of {summary['seeds']} seeds diverged and are in no mean."
+    return [
+        Table("Test results", ["", *map(MEASURE_NAMES.__getitem__, _HEADLINE)], rows(_HEADLINE)),
+        Table("Risk", ["", *map(MEASURE_NAMES.__getitem__, _RISK)], rows(_RISK), note),
+    ]
+
+
+def solution_table(solution: Record) -> Table:
+    steps, check = len(solution["curvature"]), solution["grid_check"]
+    shown = sorted({0, steps // 2, steps * 9 // 10, steps * 99 // 100, steps - 1})
+    return Table(
+        "The broker's best speed for each unit of the state",
+        ["step", *(name.replace("_", " ") for name in STATE_NAMES)],
+        [[str(n), *map(number, solution["reference_gains"][n])] for n in shown],
+        f"Value {solution['value']:.6g}. The continuous-time rule on this grid has action RMSE "
+        f"{number(check['action_rmse'])} and LQ loss {number(check['lq_loss'])}.",
+    )
+
+
+def comparison_table(comparison: Record) -> Table:
+    first, second = comparison["first"], comparison["second"]
+    rows = [
+        [
+            MEASURE_NAMES[name],
+            number(first["summary"][name]["mean"]),
+            number(second["summary"][name]["mean"]),
+            estimate(difference["mean"], difference["ci95"]),
+            estimate(difference["mean"], difference["ci95_over_paths"]),
+        ]
+        for name, difference in comparison["difference"].items()
+    ]
+    note = f"First: {first['folder']}. Second: {second['folder']}. ± is a 95% interval."
+    if diverged := first["diverged"] + second["diverged"]:
+        note += f" {diverged} diverged seeds are left out."
+    header = ["", "first", "second", "over seeds", "over paths"]
+    return Table(f"First less second, on {comparison['paths']:,} common paths", header, rows, note)
+
+
+def diagnosis_tables(diagnosis: Record) -> list[Table]:
+    def percent(share: float | None) -> str:
+        return "n/a" if share is None else f"{share:.1%}"
+
+    rows = [
+        [
+            form.replace("_", "-"),
+            "{} [{}, {}]".format(*map(percent, [found["accuracy"], *found["ci95"]])),
+            number(found["pearson"]),
+            number(found["spearman"]),
+            f"{percent(found['decisive']['accuracy'])} of {found['decisive']['count']}",
+        ]
+        for form, found in diagnosis["ranking"].items()
+    ]
+    slope, settings = diagnosis["slope_error"], diagnosis["settings"]
+    return [
+        Table(
+            "The critic's slope error, in units of action",
+            ["time", "RMS error"],
+            [
+                list(map(number, row))
+                for row in zip(slope["time"], slope["rms_by_time"], strict=True)
+            ],
+        ),
+        Table(
+            f"Ranking actions {settings['gap']:g} apart, in {settings['states']} states a seed",
+            ["", "right [95%]", "Pearson", "Spearman", "where decisive"],
+            rows,
+            f"Explained variance {number(diagnosis['explained_variance'])}. {diagnosis['verdict']}",
+        ),
+    ]
+
+
+def swept_keys(rows: Sequence[Record]) -> list[str]:
+    return [column for column in rows[0] if "." in column]
+
+
+def sweep_table(rows: Sequence[Record]) -> Table:
+    def measure(row: Record, name: str) -> str:
+        return estimate(row[name], (row[f"{name}_ci95_low"], row[f"{name}_ci95_high"]))
+
+    keys = ["game", "rank", "point", *swept_keys(rows), "status", "validation_payoff"]
+    return Table(
+        "Points, ranked by validation payoff within each game",
+        [*(key.rpartition(".")[2].replace("_", " ") for key in keys), "test LQ loss"],
+        [[*(number(row[key]) for key in keys), measure(row, "lq_loss")] for row in rows],
+        "± is a 95% interval over seeds.",
+    )
+
+
+def plan_table(plan: Record) -> Table:
+    counts = ("runs", "batches", "runs_per_batch", "memory_gb")
+    return Table(
+        f"Plan for {plan['device']}",
+        ["first point", "points", "runs", "batches", "runs a batch", "GB a batch"],
+        [
+            [group["points"][0], str(len(group["points"])), *(number(group[k]) for k in counts)]
+            for group in plan["groups"]
+        ],
+        f"Compilations of the training loop: {plan['compilations']}, one for each group. "
+        f"Memory limit: {number(plan['memory_limit_gb'])} GB.",
+    )

@@ -1,0 +1,97 @@
+"""The schema of a run's config. docs/config.md explains every key."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from brokerjax.agents.settings import AnyAgentSettings
+from brokerjax.game.parameters import GameParameters, GridSteps
+from brokerjax.settings import Count, NonNegative, Positive, Seed, Settings
+
+MAX_SEEDS = 10_000
+MAX_UPDATES = 2_000_000  # times the most validations, this still fits 32 bits
+PathCount = Annotated[Count, Field(ge=2, le=1_000_000)]
+
+# Keys that change how a run is carried out or watched, never its result.
+INCIDENTAL_KEYS = (
+    "seeds",
+    "device",
+    "logging.tensorboard",
+    "training.checkpoint_seconds",
+    "training.memory_gb",
+)
+
+
+class TrainingSettings(Settings):
+    transitions: Count = 4_000_000
+    steps: GridSteps | None = None
+    validations: Annotated[Count, Field(le=1000)] = 10
+    checkpoint_seconds: NonNegative = 60.0
+    memory_gb: Positive | None = None
+
+
+class EvaluationSettings(Settings):
+    paths: PathCount = 2000
+    selection_paths: PathCount = 2000
+    validation_paths: PathCount = 64
+    seed: Seed = 0
+
+
+class LoggingSettings(Settings):
+    tensorboard: bool = False
+
+
+def _count_to_list(seeds: Any) -> Any:
+    if isinstance(seeds, list | tuple):
+        return seeds
+    if type(seeds) in (int, float) and 1 <= seeds <= MAX_SEEDS and seeds == int(seeds):
+        return range(int(seeds))
+    raise ValueError(f"should be a count from 1 to {MAX_SEEDS}, or a list such as [0, 7]")
+
+
+class Config(Settings):
+    game: GameParameters = GameParameters()
+    agent: AnyAgentSettings = Field(default_factory=lambda: {"name": "ppo"})  # type: ignore[assignment]
+    training: TrainingSettings = TrainingSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    logging: LoggingSettings = LoggingSettings()
+    seeds: Annotated[
+        tuple[Seed, ...], Field(min_length=1, max_length=MAX_SEEDS), BeforeValidator(_count_to_list)
+    ] = (0, 1, 2, 3, 4)
+    device: Literal["auto", "cpu", "gpu"] = "auto"
+
+    @property
+    def training_game(self) -> GameParameters:
+        """The game on the grid that the agent trains on."""
+        return self.game.model_copy(update={"steps": self.training.steps or self.game.steps})
+
+    @property
+    def transitions_per_update(self) -> int:
+        return self.agent.transitions_per_update(self.training_game.steps)
+
+    @property
+    def updates(self) -> int:
+        """Whole updates within the budget, which is never exceeded."""
+        cost = self.transitions_per_update
+        return self.training.transitions // cost if cost else 0
+
+    @field_validator("seeds")
+    @classmethod
+    def _distinct(cls, seeds: tuple[int, ...]) -> tuple[int, ...]:
+        if len(set(seeds)) < len(seeds):
+            raise ValueError("lists a seed twice, which would count one run as two")
+        return seeds
+
+    def check_trainable(self) -> None:
+        """Raise `ValueError` unless the agent, the grid and the budget fit together."""
+        self.agent.check_grid(self.training_game.steps)
+        if self.training.transitions < self.transitions_per_update:
+            raise ValueError(
+                f"training.transitions={self.training.transitions} is less than one update, "
+                f"which takes {self.transitions_per_update}. Raise it or lower agent.paths."
+            )
+        if self.updates > MAX_UPDATES:
+            raise ValueError(
+                f"training.transitions makes {self.updates} updates, and the limit is "
+                f"{MAX_UPDATES}. Lower it or raise agent.paths."
+            )

@@ -1,0 +1,106 @@
+"""Carrying out points: all that is unfinished in them, batch by batch."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from importlib.util import find_spec
+
+import jax
+
+from brokerjax.errors import InputError
+from brokerjax.runs.assembly import schedule_of, task_of
+from brokerjax.runs.batches import Run, plan
+from brokerjax.runs.files import exclusive
+from brokerjax.runs.hardware import Hardware, announced_hardware
+from brokerjax.runs.point import OpenPoint, Point, record_failure
+from brokerjax.runs.progress import announce
+from brokerjax.runs.trainer import BatchTrainer, OpenRun
+
+
+def _unfinished(runs: Sequence[Run]) -> list[Run]:
+    # Results are written only after a whole batch is trained and stored. So dropping finished
+    # runs never changes the company in which another run trains after a crash.
+    finished = {point: point.folder.results() for point in {run.point for run in runs}}
+    return [run for run in runs if run.seed not in finished[run.point]]
+
+
+def _train_batch(runs: list[Run], width: int, label: str, hardware: Hardware) -> None:
+    opened = {
+        point: OpenPoint(point, schedule_of(point.config, hardware))
+        for point in dict.fromkeys(run.point for run in runs)
+    }
+    BatchTrainer([OpenRun(opened[point], seed) for point, seed in runs], width, hardware).run(label)
+
+
+def _check(point: Point, hardware: Hardware) -> None:
+    """Raise `InputError` if the point cannot be trained here."""
+    hardware.training_batch(point.config)
+    task_of(point.config)
+
+
+def _hardware_for(points: Sequence[Point]) -> Hardware:
+    if any(p.config.logging.tensorboard for p in points) and not find_spec("tensorboardX"):
+        raise InputError("logging.tensorboard needs the `tensorboard` extra. Install it first.")
+    return announced_hardware(points[0].config)
+
+
+def _locked(points: Sequence[Point]) -> ExitStack:
+    with ExitStack() as locks:
+        for point in dict.fromkeys(points):
+            locks.enter_context(exclusive(point.path))
+        return locks.pop_all()
+
+
+def _in_batches(
+    points: Sequence[Point], hardware: Hardware, train: Callable[[list[Run], int, str], None]
+) -> None:
+    batches = [
+        (batch, len(group.batches[0]))
+        for group in plan(points, hardware)
+        for batch in group.batches
+    ]
+    for number, (batch, width) in enumerate(batches, start=1):
+        if runs := _unfinished(batch):
+            label = f"Batch {number}/{len(batches)}" if len(batches) > 1 else "Training"
+            # The caller's precision and device must not leak in, or results would differ.
+            with jax.enable_x64(False), jax.default_device(hardware.devices[0]):
+                train(runs, width if len(runs) == len(batch) else len(runs), label)
+
+
+def execute_alone(point: Point) -> None:
+    """Finish one point. Any error is the caller's."""
+    hardware = _hardware_for([point])
+    _check(point, hardware)
+    with exclusive(point.path):
+        point = Point(point.folder.admit(point.config), point.path)
+        if point.is_finished():
+            announce(f"{point.path} is already finished.")
+        _in_batches([point], hardware, lambda *batch: _train_batch(*batch, hardware))
+
+
+def execute_all(points: Sequence[Point]) -> None:
+    """Finish many points. One that fails is marked so in its folder, and the rest go on."""
+    hardware = _hardware_for(points)
+
+    def fail(point: Point, error: Exception) -> None:
+        announce(f"{point.path.name} failed: {error}")
+        record_failure(point, error, hardware)
+
+    def train(runs: list[Run], width: int, label: str) -> None:
+        with _locked([run.point for run in runs]):
+            try:
+                _train_batch(runs, width, label, hardware)
+            except OSError:
+                raise  # a full disk would fail every later point too
+            except Exception as error:
+                for point in dict.fromkeys(run.point for run in _unfinished(runs)):
+                    fail(point, error)
+
+    sound = []
+    for point in points:
+        try:
+            _check(point, hardware)
+            sound.append(point)
+        except InputError as error:
+            with exclusive(point.path):
+                fail(point, error)
+    _in_batches(sound, hardware, train)

@@ -1,0 +1,90 @@
+"""A run folder: one config and any number of its seeds. docs/run-folders.md has the formats."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from brokerjax.errors import InputError
+from brokerjax.runs.config import Config
+from brokerjax.runs.files import (
+    FORMAT_VERSION,
+    read_document,
+    refuse_foreign_folder,
+    to_json,
+    write_atomically,
+    write_document,
+)
+from brokerjax.runs.loading import build_config, differences, flatten, identity
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def config_file(self) -> Path:
+        return self.path / "config.json"
+
+    @property
+    def metrics_file(self) -> Path:
+        return self.path / "metrics.json"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    def policy_file(self, seed: int) -> Path:
+        return self.path / "policies" / f"seed-{seed}.npz"
+
+    def config(self) -> Config:
+        if not self.config_file.is_file():
+            raise InputError(
+                f"{self.path} is not a run folder: it has no config.json. Give the --out of "
+                "`brokerjax train`, or one point's folder in a sweep."
+            )
+        return build_config(flatten(read_document(self.config_file)["config"]))
+
+    def admit(self, config: Config) -> Config:
+        """`config` with the seeds already stored here put first. Refuses any other change."""
+        refuse_foreign_folder(self.path, self.config_file.name)
+        if not self.config_file.exists():
+            return config
+        stored = self.config()
+        if changed := differences(identity(stored), identity(config)):
+            raise InputError(
+                f"{self.path} holds a run with another config: {'; '.join(changed)}. "
+                "Only seeds can be added. Choose another --out."
+            )
+        seeds = tuple(dict.fromkeys(stored.seeds + config.seeds))
+        return config.model_copy(update={"seeds": seeds})
+
+    def write_config(self, config: Config) -> None:
+        write_document(self.config_file, {"config": config.model_dump(mode="json")})
+
+    def metrics(self) -> Record:
+        if not self.metrics_file.exists():
+            self.config()
+            raise InputError(f"{self.path} has no results yet. Run its command again to finish.")
+        return read_document(self.metrics_file)
+
+    def results(self) -> dict[int, Record]:
+        """The entry in metrics.json of each seed that has ended, well or by diverging."""
+        runs = self.metrics()["runs"] if self.metrics_file.exists() else []
+        return {run["seed"]: run for run in runs}
+
+    def trained_seeds(self) -> list[int]:
+        seeds = [run["seed"] for run in self.metrics()["runs"] if run["status"] == "done"]
+        if not seeds:
+            raise InputError(f"No seed in {self.path} has finished training without diverging.")
+        return seeds
+
+    def write_progress(self, rows: list[Record], append: bool) -> None:
+        lines = (to_json({"format_version": FORMAT_VERSION, **row}, indent=None) for row in rows)
+        path, content = self.path / "progress.jsonl", "".join(lines).encode()
+        if append:
+            with path.open("ab") as stream:
+                stream.write(content)
+        else:
+            write_atomically(path, content)

@@ -1,0 +1,112 @@
+"""The devices that work runs on, and how much of it they can hold."""
+
+import platform
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jax
+import psutil
+
+from brokerjax.errors import InputError
+from brokerjax.runs.config import Config
+from brokerjax.runs.progress import announce
+
+GIGABYTE = 2**30
+_USABLE_SHARE = 0.6
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+# On a CPU, wider batches fall out of the cache and gain nothing.
+_CPU_RUNS_PER_DEVICE = 16
+# Paths scored at once: enough to fill a CPU's vector units or a GPU's cores.
+_PATH_BLOCK = {"cpu": 128, "gpu": 2048}
+
+
+def _host_memory() -> int:
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
+    physical = psutil.virtual_memory().total
+    return physical if limit == "max" else min(physical, int(limit))
+
+
+@dataclass(frozen=True)
+class Hardware:
+    devices: tuple[Any, ...]
+    memory: float  # usable bytes: the host's for CPUs, each card's for GPUs
+
+    @classmethod
+    def for_config(cls, config: Config) -> "Hardware":
+        try:
+            devices = jax.local_devices(backend=None if config.device == "auto" else config.device)
+        except RuntimeError:
+            raise InputError(
+                f"device={config.device}, but JAX finds none. For a GPU install the `cuda` "
+                "extra and check the driver; otherwise set device=auto."
+            ) from None
+        if config.training.memory_gb is not None:
+            return cls(tuple(devices), config.training.memory_gb * GIGABYTE)
+        on_cpu = devices[0].platform == "cpu"
+        total = _host_memory() if on_cpu else devices[0].memory_stats()["bytes_limit"]
+        return cls(tuple(devices), _USABLE_SHARE * total)
+
+    @property
+    def is_cpu(self) -> bool:
+        return bool(self.devices[0].platform == "cpu")
+
+    @property
+    def description(self) -> str:
+        return f"{len(self.devices)} × {self.devices[0].device_kind}"
+
+    def path_block(self, steps: int) -> int:
+        """Paths to score at once; fewer on grids so fine that they would strain memory."""
+        block = _PATH_BLOCK["cpu" if self.is_cpu else "gpu"]
+        return max(1, min(block, block * 5000 // steps))
+
+    def scoring_bytes(self, config: Config, paths: int) -> int:
+        steps = config.game.steps
+        return 4 * 32 * steps * min(paths, self.path_block(steps))
+
+    def run_bytes(self, config: Config) -> int:
+        """A generous estimate of the memory that one run takes while it trains."""
+        training = 4 * config.agent.working_floats(config.training_game.steps)
+        return training + self.scoring_bytes(config, config.evaluation.validation_paths)
+
+    def _runs_that_fit(self, bytes_each: int) -> int:
+        return int(self.memory // bytes_each) * (1 if self.is_cpu else len(self.devices))
+
+    def training_batch(self, config: Config) -> int:
+        """The most runs to train at once. Refuses a config of which not even one fits."""
+        needed = self.run_bytes(config)
+        fit = self._runs_that_fit(needed)
+        if not fit:
+            raise InputError(
+                f"One run needs about {needed / GIGABYTE:.3g} GB, and the limit here is "
+                f"{self.memory / GIGABYTE:.3g} GB (training.memory_gb, by default "
+                f"{_USABLE_SHARE:.0%} of the device). Lower agent.paths, game.steps or "
+                "agent.network.hidden."
+            )
+        if not self.is_cpu:
+            return fit
+        # Equal shares, because padding a batch would take memory too.
+        whole_rounds = fit - fit % len(self.devices) or fit
+        return min(whole_rounds, _CPU_RUNS_PER_DEVICE * len(self.devices))
+
+    def scoring_batch(self, config: Config) -> int:
+        """The most runs to score at once. A CPU device takes one, so batching changes no bit."""
+        fit = max(1, self._runs_that_fit(self.scoring_bytes(config, _PATH_BLOCK["gpu"])))
+        return min(fit, len(self.devices)) if self.is_cpu else fit
+
+    def environment(self) -> dict[str, Any]:
+        packages = ("brokerjax", "jax", "jaxlib", "flax", "optax", "distrax", "numpy")
+        return {
+            "versions": {"python": platform.python_version(), **{p: version(p) for p in packages}},
+            "device": self.devices[0].platform,
+            "device_kind": self.devices[0].device_kind,
+            "device_count": len(self.devices),
+            "precision": {"simulator": "float32", "networks": "float32", "answer_key": "float64"},
+        }
+
+
+def announced_hardware(config: Config) -> Hardware:
+    hardware = Hardware.for_config(config)
+    announce(f"Device: {hardware.description}")
+    return hardware

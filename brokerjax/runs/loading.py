@@ -1,0 +1,190 @@
+"""Reading configs from presets, YAML files and `key=value` overrides.
+
+Every source becomes a flat dictionary of dotted keys, so combining sources is a plain update.
+"""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from brokerjax.agents.settings import AGENT_SETTINGS
+from brokerjax.errors import InputError
+from brokerjax.runs.config import INCIDENTAL_KEYS, Config
+
+Flat = dict[str, Any]
+Source = str | PathLike[str] | Mapping[str, Any]
+Override = str | Mapping[str, Any]
+Model = TypeVar("Model", bound=BaseModel)
+
+MAX_FILE_BYTES = 1_000_000
+_UNREADABLE = (OSError, ValueError, yaml.YAMLError, OmegaConfBaseException, RecursionError)
+
+
+def preset_files() -> dict[str, Path]:
+    folder = Path(str(files("brokerjax.configs")))
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"), key=lambda path: path.stem)}
+
+
+def describe_presets() -> dict[str, str]:
+    """Each preset's name and the comment that opens its file."""
+    return {
+        name: path.read_text(encoding="utf-8").splitlines()[0].removeprefix("# ")
+        for name, path in preset_files().items()
+    }
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The nearest known word as a hint, preferring one with the same last part."""
+    known, last = list(known), word.rpartition(".")[2]
+    nearest = [key for key in known if key.rpartition(".")[2] == last]
+    nearest = nearest or difflib.get_close_matches(word, known, n=1, cutoff=0.5)
+    return f" Did you mean {nearest[0]}?" if nearest else ""
+
+
+def flatten(nested: Mapping[Any, Any], prefix: str = "") -> Flat:
+    flat: Flat = {}
+    for key, value in nested.items():
+        name = f"{prefix}{key}"
+        entries = flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
+        if twice := flat.keys() & entries.keys():
+            raise InputError(f"{twice.pop()} is given twice. Keep one.")
+        flat |= entries
+    return flat
+
+
+def _nest(flat: Flat) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for key, value in flat.items():
+        *sections, name = key.split(".")
+        section = nested
+        for part in sections:
+            section = section.setdefault(part, {})
+        section[name] = value
+    return nested
+
+
+def read_yaml(path: Path) -> dict[Any, Any]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"it is larger than {MAX_FILE_BYTES} bytes")
+        with path.open("rb") as stream:  # the YAML reader handles encodings itself
+            content = OmegaConf.to_container(OmegaConf.load(stream), resolve=False)
+    except _UNREADABLE as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} should hold `key: value` pairs, not a list.")
+    return content
+
+
+def read_source(source: Source, folder: Path = Path(), seen: tuple[Path, ...] = ()) -> Flat:
+    """The keys of a preset, file or mapping, on top of whatever it `extends`."""
+    if isinstance(source, Mapping):
+        flat = flatten(source)
+    else:
+        presets = preset_files()
+        path = presets[source] if source in presets else folder / source
+        if not path.exists():
+            raise InputError(
+                f"{source} is neither a preset nor a file.{suggestion(str(source), presets)} "
+                "`brokerjax presets` lists the presets."
+            )
+        if path.resolve() in seen:
+            raise InputError(f"{path} extends itself, directly or through other files.")
+        flat, folder, seen = flatten(read_yaml(path)), path.parent, (*seen, path.resolve())
+    parent = flat.pop("extends", None)
+    if parent is None:
+        return flat
+    if not isinstance(parent, str):
+        raise InputError("extends should name one preset or file.")
+    return read_source(parent, folder, seen) | flat
+
+
+def read_overrides(overrides: Iterable[Override]) -> Flat:
+    flat: Flat = {}
+    for override in overrides:
+        if isinstance(override, Mapping):
+            flat |= flatten(override)
+            continue
+        key, equals, text = override.partition("=")
+        if not (equals and text.strip()):
+            raise InputError(f"{override!r} should have the form key=value, as in seeds=3.")
+        try:
+            parsed: Any = OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"]))
+        except _UNREADABLE as error:
+            raise InputError(f"Cannot read the value of {key}: {error}") from None
+        flat |= flatten({key.strip(): parsed["value"]})
+    return flat
+
+
+def _explain(error: ErrorDetails, schema: type[BaseModel]) -> str:
+    key = ".".join(str(part) for part in error["loc"] if part not in AGENT_SETTINGS)
+    if error["type"] == "extra_forbidden":
+        return f"Unknown key {key}.{suggestion(key, schema.model_fields)}"
+    reason = error["msg"].removeprefix("Value error, ").removeprefix("Input ").rstrip(".")
+    if isinstance(error["input"], dict):  # a rule that spans several keys
+        return f"{key}: {reason}." if key else f"{reason}."
+    return f"{key}={error['input']!r}: {reason}."
+
+
+def validate(schema: type[Model], content: Mapping[str, Any]) -> Model:
+    try:
+        return schema.model_validate(content)
+    except ValidationError as error:
+        raise InputError(_explain(error.errors()[0], schema)) from None
+
+
+def flat_keys(config: Config) -> Flat:
+    return flatten(config.model_dump(mode="json"))
+
+
+def build_config(flat: Flat) -> Config:
+    """Check `flat` and fill in the defaults."""
+    agent = flat.get("agent.name", "ppo")
+    if not isinstance(agent, str) or agent not in AGENT_SETTINGS:
+        raise InputError(f"agent.name={agent!r} should be one of: {', '.join(AGENT_SETTINGS)}.")
+    known = flat_keys(validate(Config, {"agent": {"name": agent}}))
+    given = {"agent.name": agent}
+    for key, value in flat.items():
+        inside = [name for name in known if name.startswith(f"{key}.")]
+        if key in known:
+            given[key] = value
+        elif not inside:
+            raise InputError(f"Unknown key {key}.{suggestion(key, known)}")
+        elif value is not None:  # a section with nothing under it is harmless
+            raise InputError(f"{key} is a section. Set a key inside it, such as {inside[0]}.")
+    return validate(Config, _nest(given))
+
+
+def trainable(config: Config) -> Config:
+    try:
+        config.check_trainable()
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    return config
+
+
+def load_config(source: Source | None = None, overrides: Iterable[Override] = ()) -> Config:
+    flat = read_source("default" if source is None else source)
+    return build_config(flat | read_overrides(overrides))
+
+
+def identity(config: Config) -> Flat:
+    """The keys that decide each seed's result."""
+    return {key: value for key, value in flat_keys(config).items() if key not in INCIDENTAL_KEYS}
+
+
+def differences(there: Flat, here: Flat) -> list[str]:
+    return [
+        f"{key} ({there.get(key)} against {here.get(key)})"
+        for key in there | here
+        if there.get(key) != here.get(key)
+    ]

@@ -1,0 +1,120 @@
+"""One config at work in its folder: what it has stored, and what it stores next."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from brokerjax.evaluation.statistics import summarise_seeds
+from brokerjax.runs.arrays import Arrays, read_checkpoint, write_checkpoint
+from brokerjax.runs.config import Config
+from brokerjax.runs.curves import curve_of, progress_rows, write_tensorboard
+from brokerjax.runs.files import write_document
+from brokerjax.runs.folder import Record, RunFolder
+from brokerjax.runs.hardware import Hardware
+from brokerjax.runs.scoring import baselines
+from brokerjax.training.loop import Schedule
+
+
+@dataclass(frozen=True)
+class Point:
+    config: Config
+    path: Path
+
+    @property
+    def folder(self) -> RunFolder:
+        return RunFolder(self.path)
+
+    def is_finished(self) -> bool:
+        return self.folder.results().keys() >= set(self.config.seeds)
+
+
+class OpenPoint:
+    """A point whose folder this process has locked."""
+
+    def __init__(self, point: Point, schedule: Schedule) -> None:
+        self.folder, self.schedule = point.folder, schedule
+        self.config = self.folder.admit(point.config)
+        self.folder.write_config(self.config)
+        self.results = self.folder.results()
+        self.states: dict[int, Arrays] = read_checkpoint(self.folder.checkpoints)
+        self._periods_logged: dict[int, int] = {}
+        # Rows that were logged after the last checkpoint are about to be computed again.
+        self.log_progress(append=False)
+
+    def curve(self, seed: int) -> dict[str, np.ndarray]:
+        return curve_of(self.states[seed], self.schedule, self.config.transitions_per_update)
+
+    def log_progress(self, append: bool = True) -> None:
+        curves = {seed: run["curve"] for seed, run in self.results.items()}
+        curves |= {seed: self.curve(seed) for seed in self.states if seed not in curves}
+        rows = []
+        for seed, curve in curves.items():
+            rows += progress_rows(seed, curve)[self._periods_logged.get(seed, 0) :]
+            self._periods_logged[seed] = len(curve["update"])
+        if rows or not append:
+            self.folder.write_progress(rows, append)
+            if self.config.logging.tensorboard:
+                write_tensorboard(self.folder.path / "tensorboard", rows)
+
+    def save_checkpoint(self) -> None:
+        write_checkpoint(self.folder.checkpoints, self.states)
+
+    def write_metrics(self, hardware: Hardware) -> None:
+        runs = [self.results[seed] for seed in self.config.seeds if seed in self.results]
+        done = [run for run in runs if run["status"] == "done"]
+        status = "done" if len(done) == len(runs) else "diverged"
+        seconds = sum(run["timing"]["train_seconds"] for run in runs)
+        transitions = sum(run["transitions"] for run in runs)
+        document = {
+            "status": status if len(runs) == len(self.config.seeds) else "running",
+            **_header(self.config, hardware),
+            **baselines(self.config, hardware),
+            "runs": runs,
+            "summary": _summary(runs),
+            "timing": {
+                "compile_seconds": sum(run["timing"]["compile_seconds"] for run in runs),
+                "train_seconds": seconds,
+                "transitions_per_second": transitions / seconds if seconds else None,
+            },
+        }
+        write_document(self.folder.metrics_file, document)
+
+
+def _header(config: Config, hardware: Hardware) -> Record:
+    return {
+        "config": config.model_dump(mode="json"),
+        "environment": hardware.environment(),
+        "uses_reference": config.agent.uses_reference,
+    }
+
+
+def _summary(runs: list[Record]) -> Record:
+    measures = [
+        {
+            **run["test"],
+            "validation_payoff": run["validation_payoff"],
+            "exploration_cost": run["exploration_cost"],
+        }
+        for run in runs
+        if run["status"] == "done"
+    ]
+    return {**summarise_seeds(measures), "seeds": len(runs), "diverged": len(runs) - len(measures)}
+
+
+def record_failure(point: Point, error: Exception, hardware: Hardware) -> None:
+    """Mark a locked point as failed, keeping the results of any seeds that did finish."""
+    folder = point.folder
+    config = folder.admit(point.config)
+    folder.write_config(config)
+    nothing_yet: dict[str, Any] = {
+        "reference": None,
+        "baselines": None,
+        "runs": [],
+        "summary": _summary([]),
+        "timing": dict.fromkeys(["compile_seconds", "train_seconds", "transitions_per_second"]),
+    }
+    stored = folder.metrics() if folder.metrics_file.exists() else nothing_yet
+    failure = {"status": "failed", "error": str(error), **_header(config, hardware)}
+    write_document(folder.metrics_file, stored | failure)

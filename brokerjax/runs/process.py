@@ -1,0 +1,19 @@
+"""Process-wide JAX settings, for processes that are ours. The Python calls leave them alone."""
+
+import os
+
+import platformdirs
+
+
+def configure_process() -> None:
+    """Call before JAX is imported, which is when it reads these. The user's own values win."""
+    # Workers that share a GPU must not each claim most of its memory.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    # XLA cannot spread operations this small over cores, so each core becomes a device.
+    if "host_platform_device_count" not in os.environ.get("XLA_FLAGS", ""):
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(cores))
+    # Whoever can write to this cache can run code as the user, so it is never shared.
+    cache = platformdirs.user_cache_path("brokerjax") / "compiled"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")

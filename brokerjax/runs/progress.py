@@ -1,0 +1,46 @@
+"""Telling the user what is going on, always on standard error."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+_LOG_SECONDS = 10
+
+
+def _console() -> Console:
+    return Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def announce(message: str) -> None:
+    _console().print(message)
+
+
+@contextmanager
+def progress_bar(label: str, updates: int) -> Iterator[Callable[[int, str], None]]:
+    """Yields `show(updates done, status)`. A log file gets a line now and then in place of a bar."""
+    console, logged_at = _console(), -float("inf")
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=20),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.fields[status]}", markup=False),
+    )
+    bar = Progress(*columns, console=console, disable=not console.is_terminal, transient=True)
+    task = bar.add_task(label, total=updates, status="compiling")
+
+    def show(done: int, status: str) -> None:
+        nonlocal logged_at
+        bar.update(task, completed=done, status=status)
+        if not console.is_terminal and time.monotonic() - logged_at >= _LOG_SECONDS:
+            left = bar.tasks[0].time_remaining
+            console.print(
+                f"{label} {done}/{updates}: {status}" + (f", {left} s left" if left else "")
+            )
+            logged_at = time.monotonic()
+
+    with bar:
+        yield show

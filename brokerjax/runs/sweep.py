@@ -1,0 +1,94 @@
+"""Running a sweep in its folder, here or through a launch profile."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from brokerjax.errors import InputError
+from brokerjax.runs.batches import plan
+from brokerjax.runs.execution import execute_all
+from brokerjax.runs.files import exclusive, read_document, refuse_foreign_folder, write_document
+from brokerjax.runs.folder import Record, RunFolder
+from brokerjax.runs.hardware import GIGABYTE, Hardware
+from brokerjax.runs.launch import Profile, launch
+from brokerjax.runs.loading import build_config, differences, flatten, identity
+from brokerjax.runs.point import Point
+from brokerjax.runs.sweep_file import SweepPoint
+from brokerjax.runs.sweep_summary import SWEEP_FILE, write_summary
+
+
+def _refuse_other_sweep(out: Path, points: Sequence[SweepPoint]) -> None:
+    refuse_foreign_folder(out, SWEEP_FILE)
+    if not (out / SWEEP_FILE).exists():
+        return
+    stored = read_document(out / SWEEP_FILE)["points"]
+    changed = differences({"points": len(stored)}, {"points": len(points)})
+    for there, here in zip(stored, points, strict=False):
+        config = build_config(flatten(there["config"]))
+        changed += differences(
+            {"name": there["name"], **identity(config)},
+            {"name": here.name, **identity(here.config)},
+        )
+        if changed:
+            raise InputError(
+                f"{out} holds another sweep; by point {there['name']} it differs in "
+                f"{'; '.join(changed)}. Only seeds can be added. Choose another --out."
+            )
+
+
+def chosen_points(points: Sequence[SweepPoint], only: Sequence[str]) -> list[SweepPoint]:
+    """The points whose name or label matches any of the patterns; all, if there are none."""
+
+    def matches(point: SweepPoint, pattern: str) -> bool:
+        return fnmatchcase(point.name, pattern) or fnmatchcase(point.label, pattern)
+
+    for pattern in only:
+        if not any(matches(point, pattern) for point in points):
+            labels = ", ".join(dict.fromkeys(point.label for point in points))
+            raise InputError(f"--only {pattern} matches no point. The labels are: {labels}.")
+    return [p for p in points if not only or any(matches(p, pattern) for pattern in only)]
+
+
+def describe_plan(points: Sequence[SweepPoint]) -> Record:
+    """What `--dry-run` shows. Nothing is compiled or written."""
+    hardware = Hardware.for_config(points[0].config)
+    groups = [
+        {
+            "points": [point.path.name for point in group.points],
+            "runs": sum(map(len, group.batches)),
+            "batches": len(group.batches),
+            "runs_per_batch": len(group.batches[0]),
+            "memory_gb": len(group.batches[0])
+            * hardware.run_bytes(group.points[0].config)
+            / GIGABYTE,
+        }
+        for group in plan([Point(point.config, Path(point.name)) for point in points], hardware)
+    ]
+    return {
+        "device": hardware.description,
+        "memory_limit_gb": hardware.memory / GIGABYTE,
+        "compilations": len(groups),
+        "groups": groups,
+    }
+
+
+def run_sweep(
+    points: Sequence[SweepPoint], out: Path, only: Sequence[str], profile: Profile | None
+) -> list[Record]:
+    chosen = chosen_points(points, only)
+    if profile is None:
+        Hardware.for_config(points[0].config)  # a missing GPU is refused before anything is made
+    _refuse_other_sweep(out, points)
+    with exclusive(out):
+        _refuse_other_sweep(out, points)  # another process may have finished just now
+        work = [Point(RunFolder(out / p.name).admit(p.config), out / p.name) for p in chosen]
+        listing = [p._asdict() | {"config": p.config.model_dump(mode="json")} for p in points]
+        write_document(out / SWEEP_FILE, {"points": listing})
+        try:
+            if profile is None:
+                execute_all(work)
+            else:
+                launch(work, profile)
+        finally:
+            rows = write_summary(out)
+    return rows

@@ -1,0 +1,185 @@
+"""Driving one batch of runs through the compiled loop, between checkpoints, to their results."""
+
+import time
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+from brokerjax.evaluation.statistics import summarise_paths
+from brokerjax.pytrees import take
+from brokerjax.rollout.policy import Policy
+from brokerjax.rollout.randomness import Stream
+from brokerjax.runs.arrays import fill, named_arrays, write_policy
+from brokerjax.runs.assembly import task_of
+from brokerjax.runs.folder import Record
+from brokerjax.runs.hardware import Hardware
+from brokerjax.runs.point import OpenPoint
+from brokerjax.runs.progress import progress_bar
+from brokerjax.runs.scoring import score_all
+from brokerjax.training.loop import RunState, Schedule, advance, start
+from brokerjax.training.sharding import mesh_for, over_runs, place
+
+# Python regains control about this often. The length of a chunk changes no result.
+_CHUNK_SECONDS = 1.0
+_CLOCKS = ("compile_seconds", "train_seconds")
+
+
+class OpenRun(NamedTuple):
+    point: OpenPoint
+    seed: int
+
+
+class _Choice(NamedTuple):
+    policy: Policy
+    update: int
+    validation_payoff: float
+
+
+@lru_cache(maxsize=8)
+def _programs(schedule: Schedule, mesh: Mesh) -> tuple[Any, Any]:
+    return (
+        over_runs(partial(start, schedule), mesh, per_run=1),
+        over_runs(partial(advance, schedule), mesh, per_run=2, shared=2),
+    )
+
+
+class BatchTrainer:
+    """Runs of one shape. `width` pads the batch, so that a shorter last one is not recompiled."""
+
+    def __init__(self, runs: Sequence[OpenRun], width: int, hardware: Hardware) -> None:
+        self._runs, self._hardware = runs, hardware
+        self._points = list(dict.fromkeys(run.point for run in runs))
+        self._config, self._schedule = self._points[0].config, self._points[0].schedule
+        self._mesh, self._width = mesh_for(hardware.devices, width), width
+        tasks = {point: task_of(point.config) for point in self._points}
+        self._tasks = [tasks[run.point]._replace(seed=np.uint32(run.seed)) for run in runs]
+
+    def run(self, label: str) -> None:
+        with progress_bar(label, self._schedule.updates) as show:
+            states = self._train(show)
+            show(self._schedule.updates, "scoring")
+            self._finish(states)
+
+    def _place(self, trees: list[Any]) -> Any:
+        return place(self._mesh, trees + trees[-1:] * (self._width - len(trees)))
+
+    def _resume(self, fresh: RunState) -> list[RunState]:
+        states = []
+        for index, (point, seed) in enumerate(self._runs):
+            state = take(fresh, index)
+            if seed in point.states:
+                state = fill(state, point.states[seed], point.folder.checkpoints)
+            else:
+                point.states[seed] = named_arrays(state) | dict.fromkeys(_CLOCKS, np.zeros(()))
+            states.append(state)
+        return states
+
+    def _keep(self, batch: RunState, clock: str, since: float) -> None:
+        """Hand each run's state to its point, with its share of the time spent."""
+        arrays, share = named_arrays(batch), (time.perf_counter() - since) / len(self._runs)
+        for index, (point, seed) in enumerate(self._runs):
+            spent = {clock: np.asarray(point.states[seed][clock] + share)}
+            point.states[seed] = point.states[seed] | take(arrays, (index, ...)) | spent
+
+    def _checkpoint(self) -> None:
+        for point in self._points:
+            point.save_checkpoint()
+
+    def _next_update(self, batch: RunState) -> int:
+        live = ~np.asarray(batch.diverged)
+        return int(np.min(np.asarray(batch.updates_done)[live], initial=self._schedule.updates))
+
+    def _train(self, show: Any) -> list[RunState]:
+        began, updates = time.perf_counter(), self._schedule.updates
+        start_runs, advance_runs = _programs(self._schedule, self._mesh)
+        tasks = self._place(self._tasks)
+        batch = self._place(self._resume(jax.device_get(start_runs(tasks))))
+        done, chunk = self._next_update(batch), 1
+        show(done, "compiling")
+        if done < updates:
+            batch = advance_runs(tasks, batch, 0, 0)
+        self._keep(batch, "compile_seconds", began)
+
+        saved_at = time.perf_counter()
+        try:
+            while done < updates:
+                began, stop = time.perf_counter(), min(done + chunk, updates)
+                batch = jax.block_until_ready(advance_runs(tasks, batch, done, stop))
+                rate = (stop - done) / (time.perf_counter() - began)
+                self._keep(batch, "train_seconds", began)
+                done = self._next_update(batch)
+                chunk = int(np.clip(rate * _CHUNK_SECONDS, 1, 4 * chunk))
+                for point in self._points:
+                    point.log_progress()
+                show(done, self._status(batch, done, rate))
+                interval = self._config.training.checkpoint_seconds
+                if done < updates and time.perf_counter() - saved_at >= interval:
+                    self._checkpoint()
+                    saved_at = time.perf_counter()
+        except KeyboardInterrupt:
+            self._checkpoint()
+            raise
+        self._checkpoint()
+        batch = jax.device_get(batch)
+        return [take(batch, index) for index in range(len(self._runs))]
+
+    def _status(self, batch: RunState, done: int, updates_per_second: float) -> str:
+        rate = updates_per_second * self._config.transitions_per_update * len(self._runs)
+        live = ~np.asarray(batch.diverged)[: len(self._runs)]
+        period = self._schedule.period_of(done) - 1
+        if period < 0 or not live.any():
+            return f"{rate:,.0f} transitions/s"
+        losses = np.asarray(batch.validation_losses)[: len(self._runs)][live, period]
+        return f"{rate:,.0f} transitions/s, LQ loss {np.median(losses):.3g}"
+
+    def _choose(self, states: dict[int, RunState]) -> dict[int, _Choice]:
+        """Each run's last policy or its best so far, whichever earns more on many more paths."""
+        candidates: list[tuple[int, Policy, int]] = []
+        for index, state in states.items():
+            last = self._tasks[index].agent.policy(state.agent)
+            candidates.append((index, last, int(state.updates_done)))
+            if 0 < state.best_update < state.updates_done:
+                candidates.append((index, state.best_policy, int(state.best_update)))
+        entries = [(self._tasks[index].market, policy) for index, policy, _ in candidates]
+        scores = score_all(entries, Stream.VALIDATION, self._config, self._hardware)
+        chosen: dict[int, _Choice] = {}
+        for (index, policy, update), score in zip(candidates, scores, strict=True):
+            payoff = float(score["payoff"].mean(dtype=np.float64))
+            if np.isfinite(payoff) and (index not in chosen or payoff > chosen[index][2]):
+                chosen[index] = _Choice(policy, update, payoff)
+        return chosen
+
+    def _finish(self, states: list[RunState]) -> None:
+        chosen = self._choose({i: state for i, state in enumerate(states) if not state.diverged})
+        entries = [(self._tasks[index].market, choice.policy) for index, choice in chosen.items()]
+        scores = score_all(entries, Stream.TEST, self._config, self._hardware)
+        tests = dict(zip(chosen, map(summarise_paths, scores), strict=True))
+        for index, (point, seed) in enumerate(self._runs):
+            result = self._result(point, seed, states[index])
+            if index in chosen and np.isfinite(tests[index]["lq_loss"]):
+                policy, update, payoff = chosen[index]
+                write_policy(point.folder.policy_file(seed), policy)
+                result |= {"status": "done", "test": tests[index]}
+                result |= {"chosen_update": update, "validation_payoff": payoff}
+            point.results[seed] = result
+        for point in self._points:
+            point.write_metrics(self._hardware)
+
+    @staticmethod
+    def _result(point: OpenPoint, seed: int, state: RunState) -> Record:
+        """A run's entry in metrics.json, as it stays if the run has diverged."""
+        return {
+            "seed": seed,
+            "status": "diverged",
+            "transitions": int(state.updates_done) * point.config.transitions_per_update,
+            "test": dict.fromkeys(["payoff", "lq_loss", "action_rmse"]),
+            "chosen_update": None,
+            "validation_payoff": None,
+            "exploration_cost": np.sum(state.exploration_costs, dtype=np.float64),
+            "curve": point.curve(seed),
+            "timing": {clock: float(point.states[seed][clock]) for clock in _CLOCKS},
+        }

@@ -1,0 +1,33 @@
+# Plain PPO with ReLU feed-forward networks, by the published protocol.
+# The study fixes the budget, the paths, the reward, ReLU and the starting exploration. The rest
+# are common PPO defaults, assumed and never tuned toward its figures.
+agent:
+  name: ppo
+  paired: false
+  paired_critic: false
+  mirror: false
+  reward: running
+  exploration: 1.0
+  final_exploration_share: 1.0
+  learn_exploration: true
+  learning_rate: 3e-4
+  final_learning_rate_share: 1.0
+  critic_learning_rate_share: 1.0
+  discount: 0.99
+  gae_lambda: 0.95
+  advantage_scaling: standardise
+  max_gradient_norm: 0.5
+  joint_gradient_clip: true
+  paths: 2
+  epochs: 4
+  minibatches: 10
+  network:
+    actor: mlp
+    critic: mlp
+    hidden: [64, 64]
+    activation: relu
+    urgency: false
+    midprice: true
+    scale_outputs: false
+evaluation:
+  paths: 250
