@@ -167,7 +167,8 @@ def _leave(message: object, status: int) -> NoReturn:
 def main() -> None:
     configure_process()
     # A scheduler's SIGTERM gets the same last checkpoint as Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     try:
         app(prog_name="brokerjax")
     except InputError as error:

@@ -22,10 +22,10 @@ class Market(NamedTuple):
 
 
 class Paths(NamedTuple):
-    """The first `count` paths of a random stream, simulated `block` at a time."""
+    """The first `total` paths of a random stream, simulated `block` at a time."""
 
     key: jax.Array
-    count: int
+    total: int
     block: int
 
 
@@ -57,12 +57,12 @@ def score_episodes(market: Market, episodes: Episodes) -> PathScores:
 
 def score_paths(market: Market, policy: Policy, paths: Paths) -> PathScores:
     """One number a path for each measure. Memory depends on the block, not on the count."""
-    blocks = -(-paths.count // paths.block)
-    numbers = jnp.arange(blocks * -(-paths.count // blocks)).reshape(blocks, -1)
+    blocks = -(-paths.total // paths.block)
+    numbers = jnp.arange(blocks * -(-paths.total // blocks)).reshape(blocks, -1)
 
     def one_block(path_numbers: jax.Array) -> PathScores:
         shocks = draw_shocks(paths.key, path_numbers, market.game.parameters.steps)
         return score_episodes(market, play(market.game, policy, shocks))
 
     scores = jax.lax.map(one_block, numbers)
-    return {name: values.ravel()[: paths.count] for name, values in scores.items()}
+    return {name: values.ravel()[: paths.total] for name, values in scores.items()}

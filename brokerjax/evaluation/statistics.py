@@ -92,4 +92,4 @@ def summarise_seeds(measures: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     names = dict.fromkeys(["payoff", "lq_loss", "action_rmse"])
     for run in measures:
         names |= dict.fromkeys(name for name, value in run.items() if not isinstance(value, dict))
-    return {name: describe([run.get(name) for run in measures]) for name in names}
+    return {name: describe([run.get(name, np.nan) for run in measures]) for name in names}

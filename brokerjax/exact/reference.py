@@ -1,6 +1,6 @@
 """The broker's best response on the grid, and the exact score of any linear policy."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -34,7 +34,7 @@ def best_response(game: QuadraticGame) -> tuple[Reference, ValueFunction]:
 
     def earlier(
         later: ValueFunction, matrices: tuple[jax.Array, jax.Array]
-    ) -> tuple[ValueFunction, tuple[jax.Array, jax.Array, ValueFunction]]:
+    ) -> tuple[ValueFunction, Any]:
         transition, reward = matrices
         q = reward + transition.T @ later.matrix @ transition
         curvature = -q[5, 5]
@@ -46,9 +46,10 @@ def best_response(game: QuadraticGame) -> tuple[Reference, ValueFunction]:
         return value, (gains, curvature, value)
 
     after_the_end = ValueFunction(jnp.zeros((5, 5)), jnp.zeros(()))
-    first, (gains, curvature, values) = jax.lax.scan(
+    first, rows = jax.lax.scan(
         earlier, after_the_end, (game.transitions, game.rewards), reverse=True
     )
+    gains, curvature, values = rows
     value = game.start @ first.matrix @ game.start + first.constant
     return Reference(gains, curvature, value), values
 

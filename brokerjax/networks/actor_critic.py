@@ -1,6 +1,6 @@
 """A Gaussian actor, with or without a critic, packaged as a policy."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -47,7 +47,7 @@ class Actor(struct.PyTreeNode):
         books = None if self.settings.books == "none" else empty_books(paths)
         return Carry(books, *[initial_memory(self.settings, paths)] * 2)
 
-    def initialised(self, key: jax.Array) -> "Actor":
+    def initialised(self, key: jax.Array) -> Self:
         """A copy with fresh weights."""
         carry, features = self._blank_inputs()
         network = Network(self.settings, self.settings.actor)
@@ -100,7 +100,7 @@ class ActorCritic(Actor):
         """The money that one unit of the critic's output stands for."""
         return (self.scales.money if self.settings.scale_outputs else 1.0) / self.reward_scale
 
-    def with_fresh_critic(self, key: jax.Array, separate_level: bool) -> "ActorCritic":
+    def with_fresh_critic(self, key: jax.Array, separate_level: bool) -> Self:
         carry, features = self._blank_inputs()
         critic_key, level_key = jax.random.split(key)
         network = Network(self.settings, self.settings.critic)

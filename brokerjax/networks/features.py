@@ -21,6 +21,7 @@ class Features(NamedTuple):
 
 
 def observation_names(settings: NetworkSettings) -> tuple[str, ...]:
+    names: tuple[str, ...]
     names = FULL_INFORMATION if settings.information == "full" else PARTIAL_INFORMATION
     if settings.books != "none" and "last_action" not in names:
         names = (*names, "last_action")

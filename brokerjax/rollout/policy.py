@@ -36,7 +36,7 @@ def step_at(time: jax.Array, dt: float, steps: int) -> jax.Array:
 class LinearPolicy(struct.PyTreeNode):
     """Plays gains[n]·x during step n of its own grid; the market applies the action limit."""
 
-    gains: jax.Array
+    gains: Any  # [steps, 5]
     dt: float
     observation_names: ClassVar[tuple[str, ...]] = ("time", *STATE_NAMES)
 

@@ -65,7 +65,9 @@ def _latest(folder: Path) -> int:
 
 def _pack(arrays: Arrays) -> tuple[Arrays, list[Any]]:
     """One vector for each dtype, and the layout. Orbax spends milliseconds on every array."""
-    layout = [[name, array.dtype.name, list(array.shape)] for name, array in arrays.items()]
+    layout: list[Any] = [
+        [name, array.dtype.name, list(array.shape)] for name, array in arrays.items()
+    ]
     vectors = {
         dtype: np.concatenate([a.ravel() for a in arrays.values() if a.dtype.name == dtype])
         for dtype in {dtype for _, dtype, _ in layout}

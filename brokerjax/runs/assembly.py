@@ -3,8 +3,6 @@
 This is the only place where the answer key may be handed to an agent.
 """
 
-from typing import Any
-
 import jax
 import numpy as np
 
@@ -45,8 +43,7 @@ def task_of(config: Config) -> Task:
     market, training_market = market_of(config.game), market_of(config.training_game)
     if (reward := getattr(config.agent, "reward", None)) == "first_order":
         check_training_reward(training_market.game, reward)  # other forms sum to the payoff
-    seed: Any = np.uint32(0)
-    return Task(seed, agent_of(config), as_float32(training_market), as_float32(market))
+    return Task(np.uint32(0), agent_of(config), as_float32(training_market), as_float32(market))
 
 
 def schedule_of(config: Config, hardware: Hardware) -> Schedule:

@@ -35,8 +35,11 @@ def _probe(config: Config, states: int, gap: float, rollouts: int) -> Probe:
     return Probe(states, gap, rollouts, agent.reward, agent.discount)
 
 
-def diagnose(folder: RunFolder, states: int, gap: float, rollouts: int) -> Record:
-    config, policies = judging_config(folder, {}), saved_policies(folder)
+def diagnose(
+    folder: RunFolder, states: int, gap: float, rollouts: int, most_seeds: int | None = None
+) -> Record:
+    config = judging_config(folder, {})
+    policies = dict(list(saved_policies(folder).items())[:most_seeds])
     if not all(hasattr(policy, "value") for policy in policies.values()):
         raise InputError(f"The agent in {folder.path} ({config.agent.name}) has no critic.")
     probe, hardware = _probe(config, states, gap, rollouts), announced_hardware(config)

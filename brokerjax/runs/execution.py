@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from importlib.util import find_spec
 
 import jax
@@ -74,7 +75,7 @@ def execute_alone(point: Point) -> None:
         point = Point(point.folder.admit(point.config), point.path)
         if point.is_finished():
             announce(f"{point.path} is already finished.")
-        _in_batches([point], hardware, lambda *batch: _train_batch(*batch, hardware))
+        _in_batches([point], hardware, partial(_train_batch, hardware=hardware))
 
 
 def execute_all(points: Sequence[Point]) -> None:

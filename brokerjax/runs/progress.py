@@ -20,7 +20,7 @@ def announce(message: str) -> None:
 
 @contextmanager
 def progress_bar(label: str, updates: int) -> Iterator[Callable[[int, str], None]]:
-    """Yields `show(updates done, status)`. A log file gets a line now and then in place of a bar."""
+    """Yields `show(updates done, status)`. A log file gets occasional lines, not a bar."""
     console, logged_at = _console(), -float("inf")
     columns = (
         TextColumn("{task.description}", markup=False),

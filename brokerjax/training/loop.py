@@ -20,7 +20,7 @@ from brokerjax.rollout.simulator import Simulator
 class Task(NamedTuple):
     """The traced half of a run: all that may differ within a batch."""
 
-    seed: jax.Array
+    seed: Any
     agent: Agent
     training_market: Market
     market: Market

@@ -1,0 +1,171 @@
+"""The report's figures. Each takes plain data and returns a Matplotlib figure."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
+
+from brokerjax.evaluation.profile import Behaviour
+from brokerjax.game.parameters import STATE_NAMES
+from brokerjax.reporting.tables import HEDGE_NAMES, Record, number
+
+STYLE: Any = {
+    "text.parse_math": False,  # a user's label is never read as TeX
+    "figure.constrained_layout.use": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "font.size": 9,
+    "savefig.dpi": 130,
+}
+_WIDTH = 9
+_PLAIN_NUMBERS = "{:g}".format
+_HEAT_MAP_CELLS = 20
+
+
+def _panels(count: int, height: float = 3.0) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(_WIDTH, height))
+    return figure, list(figure.subplots(1, count, squeeze=False)[0])
+
+
+def _plain_ticks(axis: Any) -> None:
+    # The default labels of a log axis are TeX, which STYLE turns off.
+    axis.set_major_formatter(FuncFormatter(lambda value, _: _PLAIN_NUMBERS(value)))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _band(axes: Axes, x: Any, by_seed: Any, **style: Any) -> Any:
+    """The median over seeds, inside their full range."""
+    by_seed = np.array(by_seed, float)
+    (line,) = axes.plot(x, np.median(by_seed, 0), **style)
+    axes.fill_between(x, by_seed.min(0), by_seed.max(0), color=line.get_color(), alpha=0.2, lw=0)
+    return line
+
+
+def learning_curves(runs: Mapping[str, Record]) -> Figure:
+    """`runs` maps labels to the metrics of runs in one game."""
+    figure, (axes,) = _panels(1, 4)
+    lines = {}
+    for label, metrics in runs.items():
+        curves = [run["curve"] for run in metrics["runs"] if run["status"] == "done"]
+        losses = [curve["validation_lq_loss"] for curve in curves]
+        lines[label] = _band(axes, curves[0]["transitions"], losses, marker=".")
+    first = next(iter(runs.values()))
+    levels = {name: first["baselines"][key]["lq_loss"] for key, name in HEDGE_NAMES.items()}
+    levels["break even"] = first["reference"]["value"]
+    levels["clipped reference"] = first["reference"]["lq_loss"]
+    dashes = [":", "--", "-.", "-", (0, (1, 4))]
+    for (name, level), dash in zip(levels.items(), dashes, strict=True):
+        if level > 1e-6:
+            lines[name] = axes.axhline(level, color="0.35", lw=1, ls=dash)
+    axes.set(yscale="log", xlabel="transitions a seed", ylabel="LQ loss on validation paths")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    _plain_ticks(axes.yaxis)
+    figure.legend(lines.values(), lines.keys(), loc="outside right upper")
+    return figure
+
+
+def gains(
+    times: np.ndarray, time_left: np.ndarray, learned: np.ndarray, optimal: np.ndarray
+) -> Figure:
+    """`learned` is [seeds, times, 5] and `optimal` is [times, 5]. Unused inputs are left out."""
+    shown = [i for i in range(5) if optimal[:, i].any() and np.isfinite(learned[..., i]).any()]
+    figure, panels = _panels(max(len(shown), 1), 2.8)
+    for axes, index in zip(panels, shown, strict=False):
+        # Inventory gains grow like 1 / time left, which would hide everything before the end.
+        weight, unit = (time_left, " × time left") if index < 2 else (1, "")
+        _band(axes, times, learned[..., index] * weight, label="learned: median and range of seeds")
+        axes.plot(times, optimal[:, index] * weight, "k--", lw=1, label="optimal")
+        axes.axhline(0, color="0.85", lw=0.8, zorder=0)
+        axes.set(title=STATE_NAMES[index].replace("_", " "), xlabel="time", ylabel=f"gain{unit}")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    return figure
+
+
+def sample_paths(times: np.ndarray, behaviour: Behaviour, optimal: Behaviour) -> Figure:
+    figure, (speed, inventory) = _panels(2)
+    for path in range(3):
+        for record, dash, width, name in ((behaviour, "-", 1, "agent"), (optimal, ":", 1, "best")):
+            style: Any = {"color": f"C{path}", "ls": dash, "lw": width}
+            speed.plot(times, record.actions[:, path], **style, label=None if path else name)
+            inventory.plot(times, record.x[0, :, path], **style)
+    speed.set(xlabel="time", ylabel="hedging speed")
+    inventory.set(xlabel="time", ylabel="broker's inventory")
+    speed.legend()
+    return figure
+
+
+def loss_over_time(times: np.ndarray, losses: np.ndarray) -> Figure:
+    """`losses` is [seeds, steps]."""
+    figure, (axes,) = _panels(1)
+    _band(axes, times, losses.cumsum(1))
+    axes.set(xlabel="time", ylabel="LQ loss so far")
+    return figure
+
+
+def ranking_scatter(diagnosis: Record) -> Figure:
+    figure, panels = _panels(len(diagnosis["ranking"]), 4)
+    for axes, (form, found) in zip(panels, diagnosis["ranking"].items(), strict=True):
+        truth, critic = (
+            np.concatenate([run["pairs"][form][view] for run in diagnosis["runs"]])
+            for view in ("monte_carlo", "critic")
+        )
+        is_right = truth * critic > 0
+        for chosen, colour, name in ((is_right, "C0", "right"), (~is_right, "C3", "wrong")):
+            axes.scatter(truth[chosen], critic[chosen], s=8, color=colour, label=name, lw=0)
+        axes.axhline(0, color="0.7", lw=0.8)
+        axes.axvline(0, color="0.7", lw=0.8)
+        # The last steps' differences dwarf the rest.
+        x_reach, y_reach = (1.5 * np.quantile(np.abs(v), 0.95) or 1 for v in (truth, critic))
+        axes.set(xlim=(-x_reach, x_reach), ylim=(-y_reach, y_reach))
+        axes.set(title=f"{form.replace('_', '-')}: {found['accuracy']:.0%} right")
+        axes.set(xlabel="true difference in payoff", ylabel="the critic's difference")
+        axes.locator_params(nbins=4)
+    panels[0].legend()
+    return figure
+
+
+def differences(rows: Mapping[str, Record], label: str) -> Figure:
+    """A mean and its interval for each row."""
+    figure, (axes,) = _panels(1, 1 + 0.3 * len(rows))
+    for position, row in enumerate(rows.values()):
+        axes.plot(row["ci95"], [position] * 2, color="C0")
+        axes.plot(row["mean"], position, "o", color="C0")
+    axes.axvline(0, color="0.5", lw=0.8)
+    axes.set_yticks(range(len(rows)), list(rows))
+    axes.set(xlabel=label, ylim=(len(rows) - 0.5, -0.5))
+    return figure
+
+
+def _levels(rows: Sequence[Record], key: str) -> tuple[list[str], list[int]]:
+    """Labels along one axis and each row's place on it. Many numbers are binned by rank."""
+    values = [row[key] for row in rows]
+    if not all(type(value) in (int, float) for value in values):
+        labels = sorted(set(map(number, values)))
+        return labels, [labels.index(number(value)) for value in values]
+    distinct = sorted(set(values))
+    bins = np.array_split(distinct, len(distinct) if len(distinct) <= _HEAT_MAP_CELLS else 6)
+    labels = [f"{b[0]:.3g}" if len(b) == 1 else f"{b[0]:.2g} to {b[-1]:.2g}" for b in bins]
+    return labels, list(np.searchsorted([b[-1] for b in bins], values))
+
+
+def heat_map(rows: Sequence[Record], across: str, down: str) -> Figure:
+    """Each cell shows the test LQ loss of its first row; `rows` come best first."""
+    (x_labels, xs), (y_labels, ys) = _levels(rows, across), _levels(rows, down)
+    cells = np.full((len(y_labels), len(x_labels)), np.nan)
+    for row, x, y in reversed(list(zip(rows, xs, ys, strict=True))):
+        cells[y, x] = max(row["lq_loss"], 1e-12)
+    figure, (axes,) = _panels(1, 1.4 + 0.4 * len(y_labels))
+    image = axes.imshow(cells, norm=LogNorm(), cmap="viridis_r", aspect="auto")
+    for y, x in zip(*np.nonzero(np.isfinite(cells)), strict=True):
+        colour = "white" if image.norm(cells[y, x]) > 0.5 else "black"
+        axes.text(x, y, f"{cells[y, x]:.2g}", ha="center", va="center", color=colour, size=7)
+    axes.set_xticks(range(len(x_labels)), x_labels, rotation=30, ha="right")
+    axes.set_yticks(range(len(y_labels)), y_labels)
+    axes.set(xlabel=across, ylabel=down)
+    _plain_ticks(figure.colorbar(image, label="test LQ loss").ax.yaxis)
+    return figure

@@ -1,0 +1,67 @@
+"""What several test files share. Most use SMALL's shapes, so that they compile once."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+DATA = Path(__file__).parent / "data"
+GOLDEN = json.loads((DATA / "golden.json").read_text())
+
+SMALL = {
+    "game.steps": 50,
+    "agent.exploration": 0.2,
+    "agent.paths": 4,
+    "agent.minibatches": 5,
+    "training.transitions": 240_000,
+    "training.validations": 4,
+    "evaluation.paths": 128,
+    "evaluation.selection_paths": 128,
+    "evaluation.validation_paths": 32,
+    "seeds": 2,
+}
+
+
+def arguments(config):
+    return [f"{key}={value}" for key, value in config.items()]
+
+
+def start(*words, env=None, **options):
+    return subprocess.Popen(
+        [sys.executable, "-m", "brokerjax", *map(str, words)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | (env or {}),
+        **options,
+    )
+
+
+def command(*words, **options):
+    process = start(*words, **options)
+    out, err = process.communicate()
+    return subprocess.CompletedProcess(words, process.returncode, out, err)
+
+
+def strict_json(text):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not JSON")
+
+    return json.loads(text, parse_constant=refuse)
+
+
+def read_json(path):
+    return strict_json(path.read_text())
+
+
+def write_yaml(path, content):
+    path.write_text(yaml.safe_dump(content, sort_keys=False))
+    return path
+
+
+def contents(folder):
+    files = (p for p in folder.rglob("*") if p.is_file() and p.name != ".lock")
+    return {path.relative_to(folder): path.read_bytes() for path in files}

@@ -1,0 +1,88 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import struct
+
+from brokerjax.evaluation.critic import Probe, compare_actions, explained_variance
+from brokerjax.evaluation.ranking import summarise_comparisons
+from brokerjax.exact.quadratic import quadratic_game
+from brokerjax.exact.solution import solve_game
+from brokerjax.game.parameters import GameParameters
+from brokerjax.rollout.policy import LinearPolicy, step_at
+from brokerjax.runs.assembly import market_of
+
+GAME = GameParameters(steps=1000, action_limit=None)
+PROBE = Probe(states=240)
+
+
+class Critic(LinearPolicy):
+    """V = xᵀPx + c + slope·q."""
+
+    matrices: jax.Array = struct.field(default=None)
+    constants: jax.Array = struct.field(default=None)
+    slopes: jax.Array = struct.field(default=None)
+
+    def value(self, carry, observation):
+        n, x = step_at(observation[0, 0], self.dt, GAME.steps), observation[:, 1:]
+        return ((x @ self.matrices[n]) * x).sum(-1) + self.constants[n] + self.slopes[n] * x[:, 0]
+
+
+@pytest.fixture(autouse=True)
+def float64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture
+def exact():
+    """A policy off the optimum, so that centred pairs are not ties, with its true value."""
+    solution = solve_game(GAME)
+    gains = solution.reference.gains * [1, 1, 1, 0.7, 1]
+    game = jax.device_get(quadratic_game(solution.game))
+    matrices, constants = [np.zeros((5, 5))], [0.0]
+    for n in reversed(range(GAME.steps)):
+        later, act = matrices[0], np.vstack([np.eye(5), gains[n]])
+        move = game.transitions[n] @ act
+        matrices.insert(0, act.T @ game.rewards[n] @ act + move.T @ later @ move)
+        constants.insert(0, constants[0] + np.trace(later @ game.shock_covariance))
+    return Critic(gains, GAME.dt, np.array(matrices), np.array(constants), np.zeros(GAME.steps))
+
+
+def diagnose(policy):
+    market = market_of(GAME)
+    found = jax.jit(compare_actions, static_argnums=3)(market, policy, jax.random.key(0), PROBE)
+    return summarise_comparisons([jax.device_get(found)], market.reference.curvature, PROBE.gap, 1)
+
+
+def test_an_exact_critic_is_always_right(exact):
+    found = diagnose(exact)
+
+    for ranking in found["ranking"].values():
+        assert ranking["accuracy"] >= 0.99
+        assert ranking["pearson"] > 0.999
+        assert ranking["decisive"]["count"] > 100
+    assert found["slope_error"]["rms"] < 1e-4
+    assert "reliable" in found["verdict"]
+
+
+def test_a_random_critic_is_a_coin(exact):
+    found = diagnose(exact.replace(slopes=np.random.default_rng(0).normal(0, 50, GAME.steps)))
+
+    for ranking in found["ranking"].values():
+        assert ranking["accuracy"] == pytest.approx(0.5, abs=0.08)
+    assert "cannot be told from a coin" in found["verdict"]
+
+
+def test_a_slope_error_of_twice_the_cost_is_one_unit_of_action(exact):
+    found = diagnose(exact.replace(slopes=np.full(GAME.steps, 3 * 2 * GAME.execution_cost)))
+
+    np.testing.assert_allclose(found["slope_error"]["rms_by_time"][:-1], 3, rtol=0.02)
+
+
+def test_explained_variance_rewards_the_true_value(exact):
+    explain = jax.jit(lambda p: explained_variance(market_of(GAME), p, jax.random.key(0), PROBE))
+    blank = exact.replace(matrices=0 * exact.matrices, constants=jnp.ones(GAME.steps + 1))
+
+    assert explain(blank) == pytest.approx(0, abs=1e-9)
+    assert 0.3 < explain(exact) < 1

@@ -1,0 +1,120 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import struct
+from support import GOLDEN
+
+import brokerjax
+from brokerjax.evaluation.paths import Paths, score_paths
+from brokerjax.exact.hedges import simple_hedges
+from brokerjax.exact.solution import check_training_reward, solve_game
+from brokerjax.game.parameters import GameParameters
+from brokerjax.pytrees import as_float32
+from brokerjax.rollout.policy import LinearPolicy
+from brokerjax.runs.assembly import market_of
+
+
+@pytest.mark.parametrize("name", GOLDEN["cases"])
+def test_solve_matches_an_independent_implementation(name):
+    case = GOLDEN["cases"][name]
+    solution = brokerjax.solve({"game": case["game"]})
+
+    assert solution["value"] == pytest.approx(case["value"], rel=1e-6)
+    assert solution["grid_check"] == pytest.approx(case["grid_check"], rel=1e-6, abs=0)
+    for key in ("curvature", "reference_gains", "nash_broker_gains", "nash_informed_gains"):
+        for n, row in zip(case["at_steps"], case[key], strict=True):
+            np.testing.assert_allclose(solution[key][n], row, rtol=0, atol=1e-6 * np.abs(row).max())
+
+
+def test_solving_leaves_the_callers_precision_alone():
+    assert solve_game(GameParameters(steps=100)).reference.gains.dtype == np.float64
+    assert jnp.ones(1).dtype == jnp.float32
+
+
+@pytest.mark.parametrize("name", GOLDEN["unclipped_linear_policies"])
+def test_linear_policies_lose_exactly_their_lq_loss(name):
+    solution = solve_game(GameParameters())
+    gains = simple_hedges(solution.game).get(name, solution.reference.gains)
+    if name.startswith("frozen"):
+        solution = solve_game(GameParameters(execution_cost=float(name.rpartition("_")[2])))
+
+    score = solution.score(gains)
+
+    assert score._asdict() == pytest.approx(GOLDEN["unclipped_linear_policies"][name], rel=1e-8)
+    assert solution.reference.value - score.payoff == pytest.approx(score.lq_loss, rel=1e-9)
+
+
+class Wavy(struct.PyTreeNode):
+    """Nothing like linear, and often at the limit."""
+
+    observation_names = ("broker_inventory", "uninformed_flow")
+
+    def initial_carry(self, paths):
+        return ()
+
+    def act(self, carry, observation):
+        return carry, -150 * jnp.tanh(observation[:, 0] / 4) + 20 * jnp.sin(observation[:, 1])
+
+
+def simulate(parameters, policy):
+    market = as_float32(market_of(parameters))
+    scores = jax.jit(lambda: score_paths(market, policy, Paths(jax.random.key(1), 20_000, 5000)))()
+    return {name: np.asarray(values, np.float64) for name, values in scores.items()}
+
+
+def errors_from(values, expected):
+    return abs(values.mean() - expected) / (values.std() / np.sqrt(values.size))
+
+
+def test_a_clipped_nonlinear_policy_loses_its_lq_loss_too():
+    parameters = GameParameters(steps=100, action_limit=60)
+    scores = simulate(parameters, Wavy())
+    value = solve_game(parameters).reference.value
+
+    assert scores["clipped_share"].mean() > 0.05
+    assert errors_from(scores["payoff"] + scores["lq_loss"], value) < 3.5
+    assert errors_from(scores["payoff"], value) > 30
+
+
+def test_simulation_agrees_with_exact_scoring():
+    parameters = GameParameters(**GOLDEN["cases"]["resilient"]["game"], action_limit=None)
+    parameters = parameters.model_copy(update={"steps": 100})
+    solution = solve_game(parameters)
+    gains = simple_hedges(solution.game)["pass_through"] + [-4, 0, 0, 0, 0]
+    scores, exact = simulate(parameters, LinearPolicy(gains, parameters.dt)), solution.score(gains)
+
+    assert errors_from(scores["payoff"], exact.payoff) < 3.5
+    assert errors_from(scores["pnl"], exact.payoff) < 3.5
+    assert errors_from(scores["lq_loss"], exact.lq_loss) < 3.5
+    assert errors_from(scores["squared_action_error"], exact.action_rmse**2) < 3.5
+
+
+def test_the_grid_error_is_first_order_in_the_action_and_second_in_the_loss():
+    coarse, fine = (brokerjax.solve({"game.steps": n})["grid_check"] for n in (5000, 10_000))
+
+    assert np.log2(coarse["action_rmse"] / fine["action_rmse"]) == pytest.approx(1, abs=0.05)
+    assert np.log2(coarse["lq_loss"] / fine["lq_loss"]) == pytest.approx(2, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("game", "message"),
+    [
+        ({"impact": 3}, "not concave.*game.impact"),
+        ({"impact": 10}, "not concave.*game.impact"),
+        ({"impact": 0.0025, "broker_terminal_penalty": 0}, "not concave"),
+        ({"impact": 1, "informed_terminal_penalty": 1e-3}, "pole.*more game.steps"),
+        ({"steps": 50, "flow_reversion": 150}, "game.flow_reversion.*Raise game.steps"),
+        ({"steps": 100, "resilience": 100}, "game.resilience"),
+        ({"flow_volatility": 1e200}, "not finite"),
+    ],
+)
+def test_games_with_no_answer_are_refused(game, message):
+    with pytest.raises(brokerjax.InputError, match=message):
+        brokerjax.solve({"game": game})
+
+
+def test_the_first_order_reward_needs_a_fine_grid():
+    check_training_reward(solve_game(GameParameters()).game, "first_order")
+    with pytest.raises(brokerjax.InputError, match=r"agent\.reward"):
+        brokerjax.train({"agent.reward": "first_order", "game.steps": 100})

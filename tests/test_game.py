@@ -1,0 +1,126 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from brokerjax.exact.solution import solve_game
+from brokerjax.game.books import empty_books, update_books
+from brokerjax.game.dynamics import State, initial_state, step
+from brokerjax.game.observation import by_name
+from brokerjax.game.parameters import GameParameters
+from brokerjax.rollout.episodes import play
+from brokerjax.rollout.policy import LinearPolicy
+from brokerjax.rollout.randomness import Stream, draw_shocks, stream_key
+
+
+@pytest.fixture(autouse=True)
+def float64():
+    with jax.enable_x64(True):
+        yield
+
+
+def vectors(size, reach):
+    return st.lists(st.floats(-reach, reach), min_size=size, max_size=size).map(np.array)
+
+
+NUMBERS = GameParameters.model_fields.keys() - {"steps", "action_limit"}
+GAMES = st.builds(
+    GameParameters,
+    steps=st.integers(1, 5000),
+    action_limit=st.none() | st.floats(1, 100),
+    **{name: st.floats(1e-4, 5) for name in sorted(NUMBERS)},
+)
+
+
+@given(GAMES, vectors(5, 50), vectors(5, 10), vectors(3, 4), vectors(3, 200))
+def test_reward_and_price_noise_add_up_to_the_change_in_wealth(p, x, gains, shock, rest):
+    price, cash, action = rest
+    after, outcome = step(p, gains, State(x, price, cash, 0.0, 0.0), action, shock)
+
+    change = (after.cash + after.x[0] * after.midprice) - (cash + x[0] * price)
+    noise = after.x[0] * p.price_volatility * np.sqrt(p.dt) * shock[2]
+    penalty = p.broker_running_penalty * x[0] ** 2 * p.dt
+    assert change - penalty == pytest.approx(outcome.reward + noise, rel=1e-9, abs=1e-7)
+    assert outcome.price_noise == pytest.approx(noise)
+
+
+def test_a_step_worked_on_paper():
+    p = GameParameters(
+        steps=4,
+        execution_cost=0.1,
+        informed_fee=0.2,
+        uninformed_fee=0.3,
+        impact=0.5,
+        resilience=2,
+        broker_running_penalty=3,
+        signal_reversion=1,
+        flow_reversion=2,
+        flow_volatility=4,
+        action_limit=8,
+    )
+    state = initial_state(p)._replace(x=jnp.array([1.0, 2.0, 0.5, 3.0, 4.0]))
+    gains = jnp.array([1.0, -1.0, 0.0, 1.0, 0.0])  # the informed trader buys at speed 2
+
+    after, outcome = step(p, gains, state, 20.0, jnp.array([1.0, -1.0, 2.0]))
+
+    np.testing.assert_allclose(after.x, [1.5, 2.5, 1.25, 2.75, 0.0])
+    assert (outcome.action, outcome.drift) == (8, 6)
+    assert after.midprice == pytest.approx(102.5)
+    assert after.last_fill_price == pytest.approx(100.8)
+    assert after.cash == pytest.approx((-8 * 100.8 + 2 * 100.4 + 4 * 101.2) / 4)
+    assert outcome.reward == pytest.approx((-6.4 + 0.8 + 4.8 + 9 - 3) / 4)
+
+
+@pytest.fixture
+def episodes():
+    p = GameParameters(steps=40, initial_broker_inventory=2, broker_terminal_penalty=0.7)
+    policy = LinearPolicy(np.tile([-3.0, 0, 0, 20, 0.5], (40, 1)), p.dt)
+    shocks = draw_shocks(jax.random.key(0), jnp.arange(6), p.steps)
+    return p, play(solve_game(p).game, policy, shocks)
+
+
+def test_reward_forms_differ_as_the_model_says(episodes):
+    p, played = episodes
+    payoff = played.outcomes.reward.sum(0) - 0.7 * played.final_state.x[0] ** 2
+    net = played.outcomes.action - played.outcomes.informed_flow - played.x[4]
+    second_order = (net * played.outcomes.drift - 0.7 * net**2) * p.dt**2
+
+    np.testing.assert_allclose(played.rewards("terminal", p).sum(0), payoff)
+    np.testing.assert_allclose(played.rewards("running", p).sum(0), payoff + 0.7 * 2**2)
+    np.testing.assert_allclose(
+        played.rewards("running", p) - played.rewards("first_order", p), second_order, atol=1e-12
+    )
+
+
+def test_a_mirrored_step_reflects_the_shock_and_nothing_else(episodes):
+    p, played = episodes
+    mirrored, real = played.mirrored_observations[:-1], played.observations[1:]
+
+    np.testing.assert_allclose(mirrored[..., :4], real[..., :4], atol=1e-12)
+    decay = 1 - np.array([p.signal_reversion, p.flow_reversion]) * p.dt
+    expected = decay * played.observations[:-1, :, 4:]
+    np.testing.assert_allclose((mirrored + real)[..., 4:] / 2, expected, atol=1e-12)
+    assert (mirrored[..., 4:] != real[..., 4:]).all()
+
+
+def test_the_books_recover_the_informed_flow(episodes):
+    p, played = episodes
+    books = empty_books(6)
+    for n in range(10):
+        seen = by_name(LinearPolicy.observation_names, played.observations[n], lockstep=False)
+        last_action = played.outcomes.action[n - 1] if n else 0
+        books = update_books(books, seen | {"dt": p.dt, "last_action": last_action})
+
+    np.testing.assert_allclose(books.last_informed_flow, played.outcomes.informed_flow[8])
+    np.testing.assert_allclose(books.informed_purchases, played.x[1, 9])
+
+
+def test_a_path_is_the_same_in_any_batch_and_streams_never_share_one():
+    def shocks(stream, numbers):
+        return np.asarray(draw_shocks(stream_key(stream, 0), jnp.array(numbers), 20))
+
+    np.testing.assert_array_equal(shocks(Stream.TEST, [7]), shocks(Stream.TEST, [1, 7])[..., 1:])
+    every = np.concatenate([shocks(stream, [0, 1, 2]).ravel() for stream in Stream])
+    assert len(np.unique(every)) == every.size

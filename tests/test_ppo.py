@@ -1,0 +1,195 @@
+import ast
+from functools import partial
+from pathlib import Path
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import struct
+from scipy.stats import norm
+from support import SMALL
+
+import brokerjax
+from brokerjax.agents.advantages import discounted_sums, temporal_differences
+from brokerjax.agents.base import Progress
+from brokerjax.agents.minibatches import deal_steps
+from brokerjax.agents.ppo import clipped_objective
+from brokerjax.agents.settings import PPOSettings
+from brokerjax.rollout.simulator import Experience, Simulator, Trades
+from brokerjax.runs.assembly import task_of
+from brokerjax.runs.loading import load_config
+from brokerjax.training.loop import Schedule, advance, start
+
+KEY = jax.random.key(0)
+
+
+def task(preset="default", **changes):
+    return task_of(load_config(preset, [SMALL, changes]))
+
+
+class ValueIsObservation(struct.PyTreeNode):
+    def value(self, carry, observation):
+        return observation[..., 0]
+
+
+def test_gae_worked_on_paper_stops_at_the_horizon():
+    values, rewards = jnp.array([4.0, 2, 6]), jnp.array([1.0, 3, 5])
+    experience = Experience(values[:, None, None], (), None, rewards[:, None], None)
+
+    _, errors = temporal_differences(ValueIsObservation(), experience, discount=0.5)
+    np.testing.assert_allclose(errors[:, 0], [1 + 1 - 4, 3 + 3 - 2, 5 - 6])
+    np.testing.assert_allclose(discounted_sums(errors, 0.25)[:, 0], [-1.0625, 3.75, -1])
+
+    mirrored = experience._replace(mirrored_observations=jnp.array([6.0, 2, 99])[:, None, None])
+    _, errors = temporal_differences(ValueIsObservation(), mirrored, discount=0.5)
+    np.testing.assert_allclose(errors[:, 0], [1 + 2 - 4, 3 + 2 - 2, 5 - 6])
+
+
+def test_the_clipped_objective_is_pessimistic():
+    ratio, advantage = jnp.array([1.5, 1.5, 0.5, 0.5]), jnp.array([2.0, -2, 2, -2])
+    np.testing.assert_allclose(clipped_objective(ratio, advantage, 0.2), [2.4, -3, 1, -1.6])
+
+
+@pytest.mark.parametrize(("steps", "hands", "length"), [(40, 4, 1), (37, 5, 1), (50, 3, 4)])
+def test_each_epoch_uses_every_step_once(steps, hands, length):
+    settings = PPOSettings(epochs=2, minibatches=hands, sequence_steps=length)
+    dealt = np.asarray(deal_steps(KEY, settings, steps))
+
+    for epoch in dealt.reshape(2, -1):
+        assert sorted(epoch[epoch < steps]) == list(range(steps))
+    assert (np.diff(dealt, axis=1) == 1).all()
+    assert (dealt[:hands] != dealt[hands:]).any()
+
+
+def explore(run, key=KEY):
+    policy = run.agent.policy(run.agent.init(KEY))
+    noise = jax.random.normal(key, (50, 2))
+    simulator = Simulator(run.market.game)
+    return policy, noise, *simulator.explore(policy, policy.explore, noise, key, "terminal", 1, 1)
+
+
+def test_twins_share_the_market_and_oppose_the_noise():
+    _, _, experience, trades = jax.jit(explore)(task())
+    signal = np.asarray(trades.x[3, 1:])
+
+    np.testing.assert_array_equal(trades.x[3:, :, :2], trades.x[3:, :, 2:])
+    np.testing.assert_array_equal(experience.actions[:, :2], -experience.actions[:, 2:])
+    assert (signal[:, 0] != signal[:, 1]).all()
+
+
+def test_log_probabilities_are_of_the_action_before_clipping():
+    run = task(**{"agent.exploration": 5})
+    policy, noise, experience, trades = jax.jit(explore)(run)
+    batch = jax.jit(run.agent._prepare)(policy, experience, noise)
+
+    assert np.abs(trades.actions).max() == 100 < np.abs(experience.actions).max()
+    expected = norm.logpdf(experience.actions / policy.action_unit, scale=5)
+    np.testing.assert_allclose(batch.log_probabilities, expected, rtol=1e-5)
+
+
+class Replay:
+    """Has no game at all, so no gains or gradients: it returns a recording."""
+
+    steps = 50
+
+    def __init__(self, experience):
+        self.experience = experience
+
+    def explore(self, *_):
+        return self.experience, Trades(jnp.nan, jnp.nan)
+
+
+class Recorder(Simulator):
+    def explore(self, *arguments):
+        self.experience, trades = super().explore(*arguments)
+        return self.experience, trades
+
+
+def test_an_update_depends_only_on_observations_and_rewards():
+    run, progress = task(), Progress(0, 10)
+    state = jax.jit(run.agent.init)(KEY)
+
+    @jax.jit
+    def live():
+        recorder = Recorder(run.market.game)
+        return run.agent.update(state, recorder, KEY, progress)[0], recorder.experience
+
+    learnt, recording = live()
+    replay = jax.jit(lambda seen: run.agent.update(state, Replay(seen), KEY, progress)[0])
+
+    chex.assert_trees_all_close(replay(jax.device_get(recording)), learnt, atol=1e-4)
+    with pytest.raises(AssertionError):
+        altered = recording._replace(rewards=-recording.rewards)
+        chex.assert_trees_all_close(replay(altered), learnt, atol=1e-4)
+    assert max(np.size(leaf) for leaf in jax.tree.leaves(run.agent)) == 1  # no table of gains
+
+
+def test_no_gradient_flows_back_through_the_simulator():
+    run = task()
+    policy = run.agent.policy(jax.jit(run.agent.init)(KEY))
+
+    def rewards(policy):
+        simulator = Simulator(run.market.game)
+        return simulator.explore(policy, policy.explore, jnp.ones((50, 1)), KEY)[0].rewards.sum()
+
+    assert not any(leaf.any() for leaf in jax.tree.leaves(jax.jit(jax.grad(rewards))(policy)))
+
+
+def test_training_and_selection_ignore_the_answer_key():
+    schedule, honest = Schedule(6, 3, 8, 0, 8), task()
+    nonsense = jax.tree.map(lambda leaf: leaf * np.nan, honest.market.reference)
+    market = honest.market._replace(reference=nonsense)
+    train = jax.jit(lambda run: advance(schedule, run, start(schedule, run), 0, 6))
+
+    seeing, blind = train(honest), train(honest._replace(market=market, training_market=market))
+
+    chex.assert_trees_all_equal(
+        (seeing.agent, seeing.best_policy), (blind.agent, blind.best_policy)
+    )
+    assert blind.updates_done == 6
+    assert np.isnan(blind.validation_losses).all()
+    assert np.isfinite(seeing.validation_losses).all()
+
+
+def test_imports_point_up_the_layers_and_learners_never_reach_the_answer_key():
+    layers = ["game", "exact", "rollout", "networks", "agents", "evaluation", "training", "runs"]
+    package = Path(brokerjax.__file__).parent
+    for index, layer in enumerate(layers):
+        banned = {*layers[index + 1 :], "reporting"}
+        if layer in ("rollout", "networks", "agents"):
+            banned.add("exact")
+        for path in (package / layer).glob("*.py"):
+            nodes = [n for n in ast.walk(ast.parse(path.read_text())) if hasattr(n, "module")]
+            imported = {n.module.split(".")[1] for n in nodes if n.module.startswith("brokerjax.")}
+            assert not imported & banned, path
+
+
+@pytest.mark.parametrize("changes", [{}, {"agent.network.lstm": 4, "agent.sequence_steps": 5}])
+def test_no_matrix_product_may_be_rounded_to_tf32(changes):
+    schedule, run = Schedule(2, 1, 8, 0, 8), task(**changes)
+    state = jax.eval_shape(partial(start, schedule), run)
+    program = jax.jit(partial(advance, schedule)).lower(run, state, 0, 2).as_text()
+    products = [line for line in program.splitlines() if "dot_general" in line]
+
+    assert products
+    assert all("HIGHEST" in line for line in products)
+
+
+def test_plain_ppo_learns_a_problem_with_a_known_answer(tmp_path):
+    """With no clients to speak of, a broker holding 3 should sell it evenly."""
+    game = {
+        "steps": 10,
+        "flow_volatility": 0,
+        "signal_volatility": 0,
+        "flow_reversion": 1,
+        "execution_cost": 0.1,
+        "initial_broker_inventory": 3,
+    }
+    changes = {"agent.minibatches": 2, "agent.paths": 32, "training.transitions": 100_000}
+    metrics = brokerjax.train("paper-ffnn", SMALL, {"game": game}, changes, out=tmp_path)
+
+    assert metrics["reference"]["value"] == pytest.approx(-9 / (1 + 1 / 0.1), abs=0.02)
+    assert metrics["baselines"]["no_hedge"]["lq_loss"] > 8
+    assert all(run["test"]["lq_loss"] < 0.05 for run in metrics["runs"])
