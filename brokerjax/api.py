@@ -99,19 +99,19 @@ def sweep(
     """Run a sweep file, or carry on where `out` left off. Returns the rows of summary.json."""
     from brokerjax.runs.sweep_file import read_sweep
 
-    points = read_sweep(Path(file), overrides)
+    content = read_sweep(Path(file), overrides)
     from brokerjax.runs.launch import read_profile
     from brokerjax.runs.sweep import run_sweep
 
     launcher = None if profile is None else read_profile(Path(profile))
-    return run_sweep(points, Path(out), only, launcher)
+    return run_sweep(content, Path(out), only, launcher)
 
 
 def plan_sweep(file: Location, *overrides: Override, only: Sequence[str] = ()) -> Record:
     """A sweep's groups, batches and memory on this machine, without running it."""
     from brokerjax.runs.sweep_file import read_sweep
 
-    points = read_sweep(Path(file), overrides)
+    points = read_sweep(Path(file), overrides).points
     from brokerjax.runs.sweep import chosen_points, describe_plan
 
     return describe_plan(chosen_points(points, only))

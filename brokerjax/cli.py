@@ -147,7 +147,7 @@ def sweep(
     if out is None:
         raise InputError("A sweep needs --out DIR.")
     rows = api.sweep(file, *overrides or [], out=out, only=only or (), profile=profile)
-    _show(rows, as_json, [tables.sweep_table(rows)])
+    _show(rows, as_json, [tables.sweep_table(rows), *tables.claims_tables(out)])
     typer.echo(f"Results: {out / 'summary.json'}", err=True)
     if bad := [row["point"] for row in rows if row["status"] in ("failed", "diverged")]:
         raise RunFailed(f"These points failed or have diverged seeds: {', '.join(bad)}.")

@@ -124,7 +124,7 @@ def test_every_campaign_and_profile_reads():
     campaigns, profiles = list(ROOT.glob("train/*.yaml")), list(ROOT.glob("train/profiles/*.yaml"))
 
     assert campaigns
-    assert all(len(read_sweep(path)) > 1 for path in campaigns)
+    assert all(len(read_sweep(path).points) > 1 for path in campaigns)
     assert {read_profile(path).executor for path in profiles} == {"local", "slurm"}
 
 

@@ -8,8 +8,9 @@ from brokerjax.evaluation.critic import Probe, compare_actions, explained_varian
 from brokerjax.evaluation.ranking import summarise_comparisons
 from brokerjax.exact.quadratic import quadratic_game
 from brokerjax.exact.solution import solve_game
+from brokerjax.game.observation import step_at
 from brokerjax.game.parameters import GameParameters
-from brokerjax.rollout.policy import LinearPolicy, step_at
+from brokerjax.rollout.policy import LinearPolicy
 from brokerjax.runs.assembly import market_of
 
 GAME = GameParameters(steps=1000, action_limit=None)
@@ -46,7 +47,13 @@ def exact():
         move = game.transitions[n] @ act
         matrices.insert(0, act.T @ game.rewards[n] @ act + move.T @ later @ move)
         constants.insert(0, constants[0] + np.trace(later @ game.shock_covariance))
-    return Critic(gains, GAME.dt, np.array(matrices), np.array(constants), np.zeros(GAME.steps))
+    return Critic(
+        gains,
+        GAME.dt,
+        matrices=np.array(matrices),
+        constants=np.array(constants),
+        slopes=np.zeros(GAME.steps),
+    )
 
 
 def diagnose(policy):

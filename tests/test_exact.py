@@ -8,7 +8,7 @@ from support import GOLDEN
 import brokerjax
 from brokerjax.evaluation.paths import Paths, score_paths
 from brokerjax.exact.hedges import simple_hedges
-from brokerjax.exact.solution import check_training_reward, solve_game
+from brokerjax.exact.solution import solve_game, training_value
 from brokerjax.game.parameters import GameParameters
 from brokerjax.pytrees import as_float32
 from brokerjax.rollout.policy import LinearPolicy
@@ -115,6 +115,6 @@ def test_games_with_no_answer_are_refused(game, message):
 
 
 def test_the_first_order_reward_needs_a_fine_grid():
-    check_training_reward(solve_game(GameParameters()).game, "first_order")
+    training_value(solve_game(GameParameters()).game, "first_order")
     with pytest.raises(brokerjax.InputError, match=r"agent\.reward"):
         brokerjax.train({"agent.reward": "first_order", "game.steps": 100})

@@ -163,7 +163,8 @@ def test_random_search_is_seeded_and_stays_in_range(tmp_path):
 
     def draws(seed):
         search = {"random": {"points": 100, "seed": seed, "space": space}}
-        return pd.DataFrame(p.values for p in read_sweep(write_yaml(tmp_path / "s.yaml", search)))
+        sweep = read_sweep(write_yaml(tmp_path / "s.yaml", search))
+        return pd.DataFrame(point.values for point in sweep.points)
 
     table = draws(0)
     assert table.equals(draws(0))

@@ -29,6 +29,7 @@ from brokerjax.agents.minibatches import (
     new_learner,
 )
 from brokerjax.agents.settings import PPOSettings
+from brokerjax.game.rewards import ValueFunction
 from brokerjax.networks.actor_critic import ActorCritic
 from brokerjax.networks.features import Features
 from brokerjax.pytrees import register_settings, take
@@ -65,6 +66,7 @@ def clipped_objective(ratio: jax.Array, advantage: jax.Array, clip_range: float)
 class PPO(struct.PyTreeNode):
     settings: PPOSettings
     blank: ActorCritic  # the policy, less its weights
+    potential: ValueFunction | None = None
 
     @property
     def _fits_differences(self) -> bool:
@@ -98,7 +100,7 @@ class PPO(struct.PyTreeNode):
 
         noise = jax.random.normal(noise_key, (simulator.steps, s.paths // (2 if s.paired else 1)))
         experience, trades = simulator.explore(
-            policy, policy.explore, noise, market_key, s.reward, s.paired, s.mirror
+            policy, policy.explore, noise, market_key, s.reward, s.paired, s.mirror, self.potential
         )
         batch = self._prepare(policy, experience, noise)
 

@@ -1,7 +1,7 @@
 """Config section `agent`, one class for each algorithm. docs/config.md explains every key."""
 
 from abc import abstractmethod
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -23,7 +23,13 @@ class AgentSettings(Settings):
 
     @property
     def uses_reference(self) -> bool:
-        return False
+        """Whether any part of the answer key is handed to the agent."""
+        return True
+
+    @property
+    def old_execution_cost(self) -> float | None:
+        """The cost at which the agent's starting rule was solved, if it has one."""
+        return getattr(self, "base_execution_cost", None)
 
     def check_grid(self, steps: int) -> None:
         """Raise `ValueError` if these settings cannot train on a grid of `steps`."""
@@ -33,9 +39,9 @@ class MinibatchSettings(AgentSettings):
     """Agents that play whole episodes, then take gradient steps on minibatches of them."""
 
     network: NetworkSettings = NetworkSettings()
-    learning_rate: Positive = 3e-3
+    learning_rate: Positive = 1.6e-3
     final_learning_rate_share: Share = 0.0
-    max_gradient_norm: Positive = 1.0
+    max_gradient_norm: Positive = 0.1
     paths: Count = 2
     epochs: Annotated[Count, Field(le=1000)] = 1
     minibatches: Count = 20
@@ -75,18 +81,24 @@ class PPOSettings(MinibatchSettings):
     reward_scale: Positive = 1.0
     discount: Share = 1.0
     gae_lambda: Share | None = None
-    advantage_memory: Positive = 0.01
-    critic_memory: Positive = 0.04
+    advantage_memory: Positive = 0.02
+    critic_memory: Positive = 0.06
     advantage_scaling: Literal["robust", "standardise"] = "robust"
-    exploration: Positive = 1.5
-    final_exploration_share: Positive = 0.33
+    exploration: Positive = 1.8
+    final_exploration_share: Positive = 0.2
     learn_exploration: bool = False
     entropy_bonus: NonNegative = 0.0
     clip_range: Positive = 0.2
-    huber_delta: Positive = 0.1
-    critic_learning_rate_share: Positive = 0.7
+    huber_delta: Positive = 0.004
+    critic_learning_rate_share: Positive = 0.75
     joint_gradient_clip: bool = False
     critic_warmup_updates: Annotated[Whole, Field(ge=0, le=10**6)] = 0
+    shaping: bool = False
+    base_execution_cost: Positive | None = None
+
+    @property
+    def uses_reference(self) -> bool:
+        return self.shaping or self.base_execution_cost is not None
 
     def transitions_per_update(self, steps: int) -> int:
         return super().transitions_per_update(steps) * (2 if self.mirror else 1)
@@ -100,8 +112,46 @@ class PPOSettings(MinibatchSettings):
                 "twins explore by the same amount, so they cannot teach it: set "
                 "agent.learn_exploration=false or agent.paired=false"
             )
+        if self.base_execution_cost is not None and self.network.information == "partial":
+            raise ValueError("a base policy needs agent.network.information=full")
         return self
 
 
-AnyAgentSettings = PPOSettings
-AGENT_SETTINGS: dict[str, type[AgentSettings]] = {"ppo": PPOSettings}
+class SupervisedSettings(MinibatchSettings):
+    name: Literal["supervised"] = "supervised"
+
+    @model_validator(mode="after")
+    def _teacher_sees_all(self) -> Self:
+        if self.network.information == "partial":
+            raise ValueError("the supervised agent needs agent.network.information=full")
+        return self
+
+
+class CertaintyEquivalentSettings(AgentSettings):
+    name: Literal["certainty_equivalent"] = "certainty_equivalent"
+
+    def transitions_per_update(self, steps: int) -> int:
+        return 0
+
+    def working_floats(self, steps: int) -> int:
+        return 0
+
+
+class RecalibrateSettings(AgentSettings):
+    name: Literal["recalibrate"] = "recalibrate"
+    base_execution_cost: Positive = 1.2e-3
+    fill_noise: NonNegative = 0.0
+    paths: Count = 1
+
+    def transitions_per_update(self, steps: int) -> int:
+        return self.paths * steps
+
+    def working_floats(self, steps: int) -> int:
+        return (64 * self.paths + 512) * steps
+
+
+_Agents = PPOSettings | SupervisedSettings | CertaintyEquivalentSettings | RecalibrateSettings
+AnyAgentSettings = Annotated[_Agents, Field(discriminator="name")]
+AGENT_SETTINGS: dict[str, type[AgentSettings]] = {
+    section.model_fields["name"].default: section for section in get_args(_Agents)
+}

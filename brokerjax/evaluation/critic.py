@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from brokerjax.agents.advantages import discounted_sums, values_along
 from brokerjax.evaluation.paths import Market
 from brokerjax.game.parameters import RewardForm
+from brokerjax.game.rewards import ValueFunction
 from brokerjax.pytrees import take
 from brokerjax.rollout.episodes import play
 from brokerjax.rollout.policy import PolicyWithCritic
@@ -30,6 +31,7 @@ class Probe(NamedTuple):
     rollouts: int = 8  # for each action, in antithetic pairs
     reward: RewardForm = "terminal"
     discount: float = 1.0
+    potential: ValueFunction | None = None
 
 
 class Comparisons(NamedTuple):
@@ -77,7 +79,7 @@ def compare_actions(
         )
         following = jnp.minimum(step + 1, steps - 1)
         later = policy.value(take(episodes.carries, following), episodes.observations[following])
-        q = episodes.rewards(probe.reward, parameters)[step]
+        q = episodes.rewards(probe.reward, parameters, probe.potential)[step]
         q += jnp.where(following > step, probe.discount * later, 0)
         payoff = episodes.rewards("terminal", parameters).sum(0)
 
@@ -99,6 +101,8 @@ def explained_variance(
     shocks = draw_shocks(shock_key, jnp.arange(_VARIANCE_PATHS), parameters.steps)
     keys = jax.random.split(noise_key, parameters.steps)
     episodes = play(market.game, policy, shocks, getattr(policy, "sample", None), keys)
-    returns = discounted_sums(episodes.rewards(probe.reward, parameters), probe.discount)
+    returns = discounted_sums(
+        episodes.rewards(probe.reward, parameters, probe.potential), probe.discount
+    )
     values = values_along(policy, episodes.carries, episodes.observations)
     return 1 - jnp.var(returns - values) / jnp.var(returns)

@@ -1,6 +1,6 @@
 """Scoring a policy path by path against the answer key."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from brokerjax.exact.reference import Reference
 from brokerjax.game.dynamics import Game, clip_action, feedback
 from brokerjax.rollout.episodes import Episodes, play
-from brokerjax.rollout.policy import Policy
+from brokerjax.rollout.policy import LinearPolicy, Policy, following
 from brokerjax.rollout.randomness import draw_shocks
 
 PathScores = dict[str, jax.Array]
@@ -55,14 +55,39 @@ def score_episodes(market: Market, episodes: Episodes) -> PathScores:
     }
 
 
-def score_paths(market: Market, policy: Policy, paths: Paths) -> PathScores:
+def _particular_scores(policy: Any, episodes: Episodes) -> PathScores:
+    """Measures that only some kinds of policy have."""
+    scores = {}
+    if hasattr(policy, "signal_estimate"):
+        estimates = jax.vmap(policy.signal_estimate)(episodes.carries, episodes.observations)
+        scores["squared_signal_error"] = ((estimates - episodes.x[3]) ** 2).mean(0)
+    if getattr(policy, "base", None) is not None:
+        base = clip_action(policy.base_action(episodes.observations), policy.action_limit)
+        scores["largest_correction"] = jnp.abs(episodes.proposed_actions - base).max(0)
+    return scores
+
+
+def _held_out_error(market: Market, policy: Policy, shocks: jax.Array) -> jax.Array:
+    """The policy's squared action error on paths that the clipped reference drives."""
+    parameters = market.game.parameters
+    teacher = LinearPolicy(market.reference.gains, parameters.dt, parameters.action_limit)
+    lesson = play(market.game, policy, shocks, following(teacher, policy))
+    _, actions = jax.vmap(policy.act)(lesson.carries, lesson.observations)
+    return ((actions - lesson.proposed_actions) ** 2).mean(0)
+
+
+def score_paths(market: Market, policy: Policy, paths: Paths, held_out: bool = False) -> PathScores:
     """One number a path for each measure. Memory depends on the block, not on the count."""
     blocks = -(-paths.total // paths.block)
     numbers = jnp.arange(blocks * -(-paths.total // blocks)).reshape(blocks, -1)
 
     def one_block(path_numbers: jax.Array) -> PathScores:
         shocks = draw_shocks(paths.key, path_numbers, market.game.parameters.steps)
-        return score_episodes(market, play(market.game, policy, shocks))
+        episodes = play(market.game, policy, shocks)
+        scores = score_episodes(market, episodes) | _particular_scores(policy, episodes)
+        if held_out:
+            scores["squared_held_out_error"] = _held_out_error(market, policy, shocks)
+        return scores
 
     scores = jax.lax.map(one_block, numbers)
     return {name: values.ravel()[: paths.total] for name, values in scores.items()}

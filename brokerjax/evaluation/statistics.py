@@ -66,6 +66,27 @@ def _expected_shortfall(values: np.ndarray) -> tuple[float, float]:
     return _mean(threshold + np.minimum(values - threshold, 0) / TAIL_SHARE)
 
 
+def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> tuple[float, float]:
+    """A ratio of means on common paths, with its error by the delta method."""
+    if not (scale := denominator.mean()):
+        return np.nan, np.nan
+    ratio = numerator.mean() / scale
+    return ratio, _mean(numerator - ratio * denominator)[1] / abs(scale)
+
+
+def _against_frozen(by_path: Mapping[str, np.ndarray]) -> dict[str, tuple[float, float]]:
+    gain = by_path["payoff"] - by_path["frozen_payoff"]
+    saved = by_path["frozen_lq_loss"] - by_path["lq_loss"]
+    return {
+        "frozen_payoff": _mean(by_path["frozen_payoff"]),
+        "frozen_lq_loss": _mean(by_path["frozen_lq_loss"]),
+        "payoff_gain": _mean(gain),
+        "lq_loss_saved": _mean(saved),
+        "gap_closed": _ratio(saved, by_path["frozen_lq_loss"]),
+        "payoff_gap_closed": _ratio(gain, by_path["reference_payoff"] - by_path["frozen_payoff"]),
+    }
+
+
 def summarise_paths(scores: Mapping[str, ArrayLike]) -> dict[str, Any]:
     """A policy's measures from its scores on each path, with errors over paths."""
     by_path = {name: np.asarray(values, np.float64) for name, values in scores.items()}
@@ -80,6 +101,13 @@ def summarise_paths(scores: Mapping[str, ArrayLike]) -> dict[str, Any]:
         "pnl_std": _root_mean((pnl - pnl.mean()) ** 2 * count / (count - 1)),
         "pnl_worst_5_percent": _expected_shortfall(pnl),
     }
+    for name in ("signal", "held_out"):
+        if (squares := by_path.get(f"squared_{name}_error")) is not None:
+            estimates[f"{name}_rmse"] = _root_mean(squares)
+    if "largest_correction" in by_path:
+        estimates["largest_correction"] = by_path["largest_correction"].max(), np.nan
+    if "frozen_payoff" in by_path:
+        estimates |= _against_frozen(by_path)
     return {
         **{name: value for name, (value, _) in estimates.items()},
         "standard_errors": {name: error for name, (_, error) in estimates.items()},

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from brokerjax.exact.quadratic import QuadraticGame
+from brokerjax.game.rewards import ValueFunction
 
 
 class Reference(NamedTuple):
@@ -14,13 +15,6 @@ class Reference(NamedTuple):
     gains: jax.Array
     curvature: jax.Array
     value: jax.Array
-
-
-class ValueFunction(NamedTuple):
-    """V_n(x) = xᵀ matrix[n] x + constant[n]."""
-
-    matrix: jax.Array
-    constant: jax.Array
 
 
 class ExactScore(NamedTuple):

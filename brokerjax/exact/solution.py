@@ -15,12 +15,12 @@ from brokerjax.exact.quadratic import quadratic_game
 from brokerjax.exact.reference import (
     ExactScore,
     Reference,
-    ValueFunction,
     best_response,
     score_linear_policy,
 )
 from brokerjax.game.dynamics import Game
 from brokerjax.game.parameters import GameParameters, RewardForm
+from brokerjax.game.rewards import ValueFunction
 
 _nash_equilibrium = jax.jit(nash_equilibrium)
 _quadratic_game = jax.jit(quadratic_game, static_argnames="form")
@@ -36,7 +36,6 @@ _REMEDY = (
 class Solution(NamedTuple):
     game: Game
     reference: Reference
-    value_function: ValueFunction
     nash_broker_gains: np.ndarray
 
     def score(self, gains: np.ndarray) -> ExactScore:
@@ -78,7 +77,7 @@ def solve_game(parameters: GameParameters) -> Solution:
         )
     if (equilibrium.determinants <= 0).any():
         raise InputError(f"The game's equilibrium has a pole before the horizon. {_REMEDY}")
-    reference, value_function = _respond(game, "terminal")
+    reference, _ = _respond(game, "terminal")
     if (reference.curvature <= 0).any():
         raise InputError(f"The broker has no best response to the informed trader. {_REMEDY}")
     if not all(np.isfinite(part).all() for part in (*equilibrium, *reference)):
@@ -86,13 +85,26 @@ def solve_game(parameters: GameParameters) -> Solution:
             "The game's solution is not finite. Look for a game.* value of extreme size, "
             "or try more game.steps."
         )
-    return Solution(game, reference, value_function, equilibrium.broker_gains)
+    return Solution(game, reference, equilibrium.broker_gains)
 
 
-def check_training_reward(game: Game, form: RewardForm) -> None:
-    """Refuse a reward whose sum an agent could raise without bound."""
-    if not (_respond(game, form)[0].curvature > 0).all():
+def training_value(game: Game, form: RewardForm) -> ValueFunction:
+    """The optimal value of a training reward. Refuses one that can be raised without bound."""
+    reference, value = _respond(game, form)
+    if not (reference.curvature > 0).all():
         raise InputError(
             f"agent.reward={form} has no optimum on a grid of {game.parameters.steps} steps: "
             "it pays for churning. Train on more steps or use agent.reward=terminal."
         )
+    return value
+
+
+def solve_while_tracing(parameters: GameParameters) -> tuple[jax.Array, jax.Array]:
+    """The best response's gains and whether they exist, for controllers inside compiled code.
+
+    It runs in the caller's precision. That is ample for trading, but not for an answer key.
+    """
+    with jax.default_matmul_precision("highest"):
+        equilibrium = nash_equilibrium(parameters)
+        reference, _ = best_response(quadratic_game(Game(parameters, equilibrium.informed_gains)))
+    return reference.gains, (equilibrium.determinants > 0).all() & (reference.curvature > 0).all()

@@ -34,3 +34,8 @@ def by_name(names: tuple[str, ...], observation: jax.Array, lockstep: bool) -> C
     """
     columns = {name: observation[..., index] for index, name in enumerate(names)}
     return {**columns, "time": columns["time"][..., :1]} if lockstep else columns
+
+
+def step_at(time: jax.Array, dt: float, steps: int) -> jax.Array:
+    """The step of a grid that `time` falls in, allowing for float32 rounding."""
+    return jnp.clip(jnp.floor(time / dt + 0.25).astype(int), 0, steps - 1)

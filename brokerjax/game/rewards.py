@@ -1,10 +1,28 @@
 """The payoff's terminal term and the forms of reward that an agent may train on."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 
 from brokerjax.game.dynamics import Outcome
 from brokerjax.game.parameters import GameParameters, RewardForm
+
+
+class ValueFunction(NamedTuple):
+    """V_n(x) = xᵀ matrix[n] x + constant[n], and V_N = 0."""
+
+    matrix: jax.Array
+    constant: jax.Array
+
+
+def shaping(potential: ValueFunction, x: jax.Array) -> jax.Array:
+    """Φ_{n+1}(x') − Φ_n(x) along episodes `x` of shape [5, steps, paths].
+
+    It sums to −Φ_0(x_0) whatever is played, so it changes no ranking (Ng et al. 1999).
+    """
+    values = jnp.einsum("inp,nij,jnp->np", x, potential.matrix, x, precision="highest")
+    return jnp.diff(values + potential.constant[:, None], axis=0, append=0)
 
 
 def terminal_penalty(parameters: GameParameters, inventory: jax.Array) -> jax.Array:

@@ -163,6 +163,7 @@ def _game_sections(out: Path, rows: Sequence[Record], of_game: str) -> Iterator[
 
 def sweep_sections(out: Path) -> Iterator[Section]:
     rows = summary_rows(out)
+    yield from tables.claims_tables(out)
     yield tables.sweep_table(rows)
     if errors := [[row["point"], row["error"]] for row in rows if row["error"]]:
         yield Table("Failures", ["point", "error"], errors)

@@ -1,9 +1,11 @@
 """Results as tables of text, shared by the terminal and the HTML report."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from brokerjax.game.parameters import STATE_NAMES
+from brokerjax.runs.files import CLAIMS_FILE, read_document
 
 Record = Mapping[str, Any]
 
@@ -20,6 +22,15 @@ MEASURE_NAMES = {
     "final_inventory_rms": "final inventory (RMS)",
     "pnl_std": "P&L std",
     "pnl_worst_5_percent": "P&L, worst 5%",
+}
+_PARTICULAR_NAMES = {
+    "signal_rmse": "signal RMSE",
+    "held_out_rmse": "action RMSE on the reference's paths",
+    "frozen_lq_loss": "LQ loss of the frozen rule",
+    "gap_closed": "share of that loss saved",
+    "payoff_gain": "payoff gained over the frozen rule",
+    "payoff_gap_closed": "that gain, as a share of the clipped reference's",
+    "largest_correction": "largest correction",
 }
 _HEADLINE, _RISK = list(MEASURE_NAMES)[:3], list(MEASURE_NAMES)[3:]
 
@@ -78,7 +89,13 @@ def run_tables(metrics: Record) -> list[Table]:
     )
     if summary["diverged"]:
         note += f" {summary['diverged']} of {summary['seeds']} seeds diverged and are in no mean."
+    particular = [
+        [label, *_over_seeds(summary, [name])]
+        for name, label in _PARTICULAR_NAMES.items()
+        if name in summary
+    ]
     return [
+        *([Table("This agent's own measures", ["", agent], particular)] if particular else []),
         Table("Test results", ["", *map(MEASURE_NAMES.__getitem__, _HEADLINE)], rows(_HEADLINE)),
         Table("Risk", ["", *map(MEASURE_NAMES.__getitem__, _RISK)], rows(_RISK), note),
     ]
@@ -163,6 +180,29 @@ def sweep_table(rows: Sequence[Record]) -> Table:
         [[*(number(row[key]) for key in keys), measure(row, "lq_loss")] for row in rows],
         "± is a 95% interval over seeds.",
     )
+
+
+def _test_of(claim: Record) -> str:
+    bounds = (("above", ">"), ("below", "<"), ("covers", "interval covers"))
+    return " and ".join(f"{sign} {claim[k]:g}" for k, sign in bounds if claim[k] is not None)
+
+
+def claims_tables(out: Path) -> list[Table]:
+    """The verdicts in a sweep's folder, if its file made claims."""
+    if not (out / CLAIMS_FILE).exists():
+        return []
+    rows = [
+        [
+            claim["title"],
+            claim["published"],
+            estimate(claim["mean"], claim["ci95"]),
+            _test_of(claim),
+            claim["holds"] + (f" ({claim['diverged']} diverged)" if claim["diverged"] else ""),
+        ]
+        for claim in read_document(out / CLAIMS_FILE)["claims"]
+    ]
+    note = "± is a 95% interval. A verdict of yes or no needs all of it on one side."
+    return [Table("Claims", ["claim", "published", "ours", "test", "holds"], rows, note)]
 
 
 def plan_table(plan: Record) -> Table:

@@ -1,6 +1,5 @@
 """The simulator's one loop: play whole episodes and record them."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,11 +10,8 @@ import jax.numpy as jnp
 from brokerjax.game.dynamics import SHOCK_NAMES, Game, Outcome, State, initial_state, step
 from brokerjax.game.observation import observe
 from brokerjax.game.parameters import GameParameters, RewardForm
-from brokerjax.game.rewards import training_reward
-from brokerjax.rollout.policy import Policy
-
-# (carry, observation, this step's noise) -> (carry, action before the market clips it)
-Behaviour = Callable[[Any, jax.Array, Any], tuple[Any, jax.Array]]
+from brokerjax.game.rewards import ValueFunction, shaping, training_reward
+from brokerjax.rollout.policy import Behaviour, Policy
 
 
 class Episodes(NamedTuple):
@@ -32,9 +28,12 @@ class Episodes(NamedTuple):
     final_state: State
     mirrored_observations: jax.Array  # after each step, had its shock been the opposite
 
-    def rewards(self, form: RewardForm, parameters: GameParameters) -> jax.Array:
+    def rewards(
+        self, form: RewardForm, parameters: GameParameters, potential: ValueFunction | None = None
+    ) -> jax.Array:
         is_last = jnp.arange(parameters.steps)[:, None] == parameters.steps - 1
-        return training_reward(form, parameters, self.x, self.outcomes, is_last)
+        rewards = training_reward(form, parameters, self.x, self.outcomes, is_last)
+        return rewards if potential is None else rewards + shaping(potential, self.x)
 
 
 def play(

@@ -1,14 +1,18 @@
 """The interface through which every policy is played, scored and saved."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Protocol
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 
-from brokerjax.game.dynamics import feedback
-from brokerjax.game.observation import Columns, by_name
+from brokerjax.game.dynamics import clip_action, feedback
+from brokerjax.game.observation import Columns, by_name, step_at
 from brokerjax.game.parameters import STATE_NAMES
+
+# (carry, observation, this step's noise) -> (carry, action before the market clips it)
+Behaviour = Callable[[Any, jax.Array, Any], tuple[Any, jax.Array]]
 
 
 class Policy(Protocol):
@@ -28,16 +32,13 @@ class PolicyWithCritic(Policy, Protocol):
         """The expected training reward still to come, [paths], in the game's money."""
 
 
-def step_at(time: jax.Array, dt: float, steps: int) -> jax.Array:
-    """The step of a grid that `time` falls in, allowing for float32 rounding."""
-    return jnp.clip(jnp.floor(time / dt + 0.25).astype(int), 0, steps - 1)
-
-
 class LinearPolicy(struct.PyTreeNode):
-    """Plays gains[n]·x during step n of its own grid; the market applies the action limit."""
+    """Plays gains[n]·x during step n of its own grid."""
 
     gains: Any  # [steps, 5]
     dt: float
+    action_limit: float | None = None
+    lockstep: bool = struct.field(pytree_node=False, default=True)
     observation_names: ClassVar[tuple[str, ...]] = ("time", *STATE_NAMES)
 
     def initial_carry(self, paths: int) -> tuple[()]:
@@ -49,4 +50,15 @@ class LinearPolicy(struct.PyTreeNode):
         return feedback(jnp.moveaxis(gains, -1, 0), x)
 
     def act(self, carry: Any, observation: jax.Array) -> tuple[Any, jax.Array]:
-        return carry, self.action(by_name(self.observation_names, observation, lockstep=True))
+        columns = by_name(self.observation_names, observation, self.lockstep)
+        return carry, clip_action(self.action(columns), self.action_limit)
+
+
+def following(teacher: LinearPolicy, pupil: Policy) -> Behaviour:
+    """The teacher trades, while a pupil who sees the whole state watches and remembers."""
+
+    def behaviour(carry: Any, observation: jax.Array, _: Any) -> tuple[Any, jax.Array]:
+        action = teacher.action(by_name(pupil.observation_names, observation, lockstep=True))
+        return pupil.act(carry, observation)[0], clip_action(action, teacher.action_limit)
+
+    return behaviour

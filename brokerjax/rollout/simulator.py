@@ -7,8 +7,9 @@ import jax.numpy as jnp
 
 from brokerjax.game.dynamics import Game
 from brokerjax.game.parameters import RewardForm
-from brokerjax.rollout.episodes import Behaviour, play
-from brokerjax.rollout.policy import Policy
+from brokerjax.game.rewards import ValueFunction
+from brokerjax.rollout.episodes import play
+from brokerjax.rollout.policy import Behaviour, Policy
 from brokerjax.rollout.randomness import draw_shocks
 
 
@@ -39,12 +40,13 @@ class Simulator:
     def explore(
         self,
         policy: Policy,
-        behaviour: Behaviour,
+        behaviour: Behaviour | None,
         noise: jax.Array,
         key: jax.Array,
         reward: RewardForm = "terminal",
         paired: bool = False,
         mirror: bool = False,
+        potential: ValueFunction | None = None,
     ) -> tuple[Experience, Trades]:
         """Play a fresh episode for each column of `noise`, [steps, columns].
 
@@ -60,7 +62,7 @@ class Simulator:
             episodes.observations,
             episodes.carries,
             episodes.proposed_actions,
-            episodes.rewards(reward, self._game.parameters),
+            episodes.rewards(reward, self._game.parameters, potential),
             episodes.mirrored_observations if mirror else None,
         )
         return jax.lax.stop_gradient(experience), Trades(episodes.x, episodes.outcomes.action)

@@ -11,7 +11,7 @@ from brokerjax.evaluation.paths import Market
 from brokerjax.evaluation.ranking import summarise_comparisons
 from brokerjax.pytrees import take
 from brokerjax.rollout.randomness import Stream, stream_key
-from brokerjax.runs.assembly import market_of
+from brokerjax.runs.assembly import market_of, potential_of
 from brokerjax.runs.config import Config
 from brokerjax.runs.files import FORMAT_VERSION
 from brokerjax.runs.folder import Record, RunFolder
@@ -32,7 +32,9 @@ def _probe(config: Config, states: int, gap: float, rollouts: int) -> Probe:
     if not (np.isfinite(gap) and 0 < gap <= (config.game.action_limit or gap)):
         raise InputError("--gap should be positive and at most game.action_limit.")
     agent: Any = config.agent
-    return Probe(states, gap, rollouts, agent.reward, agent.discount)
+    return Probe(
+        states, gap, rollouts, agent.reward, agent.discount, potential_of(agent, config.game)
+    )
 
 
 def diagnose(

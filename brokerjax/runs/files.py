@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from brokerjax.errors import InputError
 
 FORMAT_VERSION = 1
+CLAIMS_FILE = "claims.json"
 LOCK_NAME = ".lock"
 PARTIAL_SUFFIX = ".partial"
 

@@ -19,7 +19,7 @@ from brokerjax.runs.folder import Record, RunFolder
 from brokerjax.runs.hardware import Hardware, announced_hardware
 from brokerjax.runs.loading import Flat, build_config, differences, flat_keys
 from brokerjax.runs.saved import saved_policies
-from brokerjax.runs.scoring import Scores, baselines, score_all
+from brokerjax.runs.scoring import Scores, baselines, frozen_scores, score_all
 
 _ADJUSTABLE = ("game.", "evaluation.paths", "evaluation.seed", "device")
 _COMPARED = ("payoff", "lq_loss", "action_rmse")
@@ -59,7 +59,8 @@ def evaluate(folder: RunFolder, overrides: Flat) -> Record:
     config = judging_config(folder, overrides)
     hardware = announced_hardware(config)
     scores = _test_scores(folder, config, hardware)
-    tests = {seed: summarise_paths(by_path) for seed, by_path in scores.items()}
+    frozen = frozen_scores(folder.config(), config, hardware)
+    tests = {seed: summarise_paths(by_path | frozen) for seed, by_path in scores.items()}
     runs = [
         {"seed": seed, "status": run["status"], "test": tests.get(seed, run["test"])}
         for seed, run in folder.results().items()

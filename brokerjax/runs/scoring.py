@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
+from brokerjax.agents.settings import SupervisedSettings
 from brokerjax.evaluation.paths import Market, Paths, score_paths
 from brokerjax.evaluation.statistics import summarise_paths
 from brokerjax.exact.hedges import simple_hedges
@@ -15,7 +16,7 @@ from brokerjax.exact.solution import solve_game
 from brokerjax.pytrees import as_float32, take
 from brokerjax.rollout.policy import LinearPolicy, Policy
 from brokerjax.rollout.randomness import Stream, stream_key
-from brokerjax.runs.assembly import market_of
+from brokerjax.runs.assembly import frozen_policy, market_of
 from brokerjax.runs.config import Config
 from brokerjax.runs.hardware import Hardware
 from brokerjax.training.sharding import mesh_for, over_runs, place
@@ -24,9 +25,9 @@ Scores = dict[str, np.ndarray]
 
 
 @lru_cache(maxsize=16)
-def _scorer(mesh: Mesh, count: int, block: int) -> Any:
+def _scorer(mesh: Mesh, count: int, block: int, held_out: bool) -> Any:
     def score(market: Market, policy: Policy, key: jax.Array) -> dict[str, jax.Array]:
-        return score_paths(market, policy, Paths(key, count, block))
+        return score_paths(market, policy, Paths(key, count, block), held_out)
 
     return over_runs(score, mesh, per_run=2, shared=1)
 
@@ -41,7 +42,8 @@ def score_all(
     count = evaluation.paths if stream == Stream.TEST else evaluation.selection_paths
     size = min(hardware.scoring_batch(config), len(entries))
     mesh = mesh_for(hardware.devices, size)
-    scorer = _scorer(mesh, count, hardware.path_block(config.game.steps))
+    held_out = stream == Stream.TEST and isinstance(config.agent, SupervisedSettings)
+    scorer = _scorer(mesh, count, hardware.path_block(config.game.steps), held_out)
     scores: list[Scores] = []
     for first in range(0, len(entries), size):
         batch = list(entries[first : first + size])
@@ -51,17 +53,35 @@ def score_all(
     return scores
 
 
-def baselines(config: Config, hardware: Hardware) -> dict[str, Any]:
-    """The `reference` and `baselines` sections of metrics.json, on the config's test paths."""
-    return _baselines(Config(game=config.game, evaluation=config.evaluation), hardware)
+def _paths_only(config: Config) -> Config:
+    """The part of a config that fixed rules' scores depend on, so that points share them."""
+    return Config(game=config.game, evaluation=config.evaluation)
 
 
-@lru_cache(maxsize=32)
-def _baselines(config: Config, hardware: Hardware) -> dict[str, Any]:
+@lru_cache(maxsize=8)
+def _rule_scores(config: Config, hardware: Hardware) -> dict[str, Scores]:
     solution, market = solve_game(config.game), market_of(config.game)
     rules = {"reference": solution.reference.gains, **simple_hedges(solution.game)}
     entries = [(market, LinearPolicy(gains, config.game.dt)) for gains in rules.values()]
-    scores = score_all(entries, Stream.TEST, config, hardware)
-    measures = dict(zip(rules, map(summarise_paths, scores), strict=True))
-    reference = {"value": solution.reference.value, **measures.pop("reference")}
+    return dict(zip(rules, score_all(entries, Stream.TEST, config, hardware), strict=True))
+
+
+def baselines(config: Config, hardware: Hardware) -> dict[str, Any]:
+    """The `reference` and `baselines` sections of metrics.json, on the config's test paths."""
+    scores = _rule_scores(_paths_only(config), hardware)
+    measures = {name: summarise_paths(by_path) for name, by_path in scores.items()}
+    reference = {"value": solve_game(config.game).reference.value, **measures.pop("reference")}
     return {"reference": reference, "baselines": measures}
+
+
+def frozen_scores(trained: Config, judged: Config, hardware: Hardware) -> Scores:
+    """What a policy that starts from a frozen rule is measured against; else nothing."""
+    if (frozen := frozen_policy(trained)) is None:
+        return {}
+    config = _paths_only(judged)
+    (scores,) = score_all([(market_of(config.game), frozen)], Stream.TEST, config, hardware)
+    return {
+        "frozen_payoff": scores["payoff"],
+        "frozen_lq_loss": scores["lq_loss"],
+        "reference_payoff": _rule_scores(config, hardware)["reference"]["payoff"],
+    }

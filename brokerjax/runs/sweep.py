@@ -6,6 +6,7 @@ from pathlib import Path
 
 from brokerjax.errors import InputError
 from brokerjax.runs.batches import plan
+from brokerjax.runs.claims import check_claims
 from brokerjax.runs.execution import execute_all
 from brokerjax.runs.files import exclusive, read_document, refuse_foreign_folder, write_document
 from brokerjax.runs.folder import Record, RunFolder
@@ -13,7 +14,7 @@ from brokerjax.runs.hardware import GIGABYTE, Hardware
 from brokerjax.runs.launch import Profile, launch
 from brokerjax.runs.loading import build_config, differences, flatten, identity
 from brokerjax.runs.point import Point
-from brokerjax.runs.sweep_file import SweepPoint
+from brokerjax.runs.sweep_file import Sweep, SweepPoint
 from brokerjax.runs.sweep_summary import SWEEP_FILE, write_summary
 
 
@@ -73,9 +74,9 @@ def describe_plan(points: Sequence[SweepPoint]) -> Record:
 
 
 def run_sweep(
-    points: Sequence[SweepPoint], out: Path, only: Sequence[str], profile: Profile | None
+    sweep: Sweep, out: Path, only: Sequence[str], profile: Profile | None
 ) -> list[Record]:
-    chosen = chosen_points(points, only)
+    points, chosen = sweep.points, chosen_points(sweep.points, only)
     if profile is None:
         Hardware.for_config(points[0].config)  # a missing GPU is refused before anything is made
     _refuse_other_sweep(out, points)
@@ -91,4 +92,6 @@ def run_sweep(
                 launch(work, profile)
         finally:
             rows = write_summary(out)
+        if sweep.claims:
+            check_claims(sweep.claims, points, out)
     return rows

@@ -60,6 +60,32 @@ class RandomSearch(Settings):
         return [{key: law.at(uniform()) for key, law in space} for _ in range(self.points)]
 
 
+class Claim(Settings):
+    """A statement about one measure of a point, or about its difference or ratio to another's."""
+
+    title: str
+    published: str = ""
+    point: str
+    measure: str
+    minus: str | None = None
+    over: str | None = None
+    above: Real | None = None
+    below: Real | None = None
+    covers: Real | None = None
+
+    @property
+    def labels(self) -> list[str]:
+        return [label for label in (self.point, self.minus, self.over) if label is not None]
+
+    @model_validator(mode="after")
+    def _one_test(self) -> Self:
+        if (self.covers is None) == (self.above is None and self.below is None):
+            raise ValueError("give either covers, or above, below or both")
+        if self.minus and self.over:
+            raise ValueError("give minus or over, not both")
+        return self
+
+
 class SweepFile(Settings):
     base: Annotated[
         list[str], Field(min_length=1), BeforeValidator(lambda v: [v] if isinstance(v, str) else v)
@@ -68,6 +94,7 @@ class SweepFile(Settings):
     variants: dict[str, Mapping] = Field(default={})
     grid: Mapping = Field(default={})
     random: RandomSearch | None = None
+    claims: list[Claim] = Field(default=[])
 
 
 class SweepPoint(NamedTuple):
@@ -75,6 +102,11 @@ class SweepPoint(NamedTuple):
     label: str  # the base, the variant or both
     values: Flat  # what the grid or the search chose
     config: Config
+
+
+class Sweep(NamedTuple):
+    points: list[SweepPoint]
+    claims: list[Claim]
 
 
 def _grid(sweep: SweepFile) -> dict[str, list[Any]]:
@@ -94,7 +126,7 @@ def _label(base: str, variant: str, sweep: SweepFile) -> str:
     return variant if len(sweep.base) == 1 else f"{stem} {variant}"
 
 
-def read_sweep(path: Path, overrides: Iterable[Override] = ()) -> list[SweepPoint]:
+def read_sweep(path: Path, overrides: Iterable[Override] = ()) -> Sweep:
     """Every base × variant × grid cell × random draw, each checked."""
     sweep, last_word = validate(SweepFile, read_yaml(path)), read_overrides(overrides)
     grid, variants = _grid(sweep), sweep.variants or {"": {}}
@@ -120,4 +152,8 @@ def read_sweep(path: Path, overrides: Iterable[Override] = ()) -> list[SweepPoin
             points.append(SweepPoint(name, label, cell | draw, config))
     if len({(point.config.device, point.config.training.memory_gb) for point in points}) > 1:
         raise InputError("All points of a sweep must share device and training.memory_gb.")
-    return points
+    labels = [point.label for point in points]
+    for label in (label for claim in sweep.claims for label in claim.labels):
+        if labels.count(label) != 1:
+            raise InputError(f"A claim names {label}, which is not the label of exactly one point.")
+    return Sweep(points, sweep.claims)

@@ -19,7 +19,7 @@ from brokerjax.runs.folder import Record
 from brokerjax.runs.hardware import Hardware
 from brokerjax.runs.point import OpenPoint
 from brokerjax.runs.progress import progress_bar
-from brokerjax.runs.scoring import score_all
+from brokerjax.runs.scoring import frozen_scores, score_all
 from brokerjax.training.loop import RunState, Schedule, advance, start
 from brokerjax.training.sharding import mesh_for, over_runs, place
 
@@ -157,7 +157,11 @@ class BatchTrainer:
         chosen = self._choose({i: state for i, state in enumerate(states) if not state.diverged})
         entries = [(self._tasks[index].market, choice.policy) for index, choice in chosen.items()]
         scores = score_all(entries, Stream.TEST, self._config, self._hardware)
-        tests = dict(zip(chosen, map(summarise_paths, scores), strict=True))
+        frozen = {p: frozen_scores(p.config, p.config, self._hardware) for p in self._points}
+        tests = {
+            index: summarise_paths(by_path | frozen[self._runs[index].point])
+            for index, by_path in zip(chosen, scores, strict=True)
+        }
         for index, (point, seed) in enumerate(self._runs):
             result = self._result(point, seed, states[index])
             if index in chosen and np.isfinite(tests[index]["lq_loss"]):

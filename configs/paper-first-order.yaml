@@ -1,0 +1,4 @@
+# Published ablation: the reward without its second-order terms.
+extends: paper-ffnn
+agent:
+  reward: first_order

@@ -1,0 +1,4 @@
+# The published recurrent PPO with no uninformed flow.
+extends: paper-lstm
+game:
+  flow_volatility: 0

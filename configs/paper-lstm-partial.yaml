@@ -1,0 +1,5 @@
+# The published LSTM agent, seeing neither the signal nor informed inventory.
+extends: paper-lstm
+agent:
+  network:
+    information: partial

@@ -1,0 +1,11 @@
+# The published residual PPO: a correction to a frozen rule after the cost has halved.
+extends: paper-ffnn
+game:
+  execution_cost: 0.0006
+agent:
+  base_execution_cost: 0.0012
+  critic_warmup_updates: 100
+training:
+  transitions: 9e6  # 100 warm-up and 800 joint updates of 2 paths
+evaluation:
+  paths: 100

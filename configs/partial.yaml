@@ -1,0 +1,9 @@
+# Paired PPO that sees neither the signal nor informed inventory, and keeps its own books.
+extends: precise
+agent:
+  mirror: false  # the signal's shock is not seen until later, so there is nothing to cancel
+  network:
+    information: partial
+    books: flow+inventory
+evaluation:
+  paths: 4000

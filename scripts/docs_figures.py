@@ -1,0 +1,35 @@
+"""Regenerate the docs' figure from a run folder, or print a sweep's tables as Markdown.
+
+python scripts/docs_figures.py runs/default   # writes docs/gains.png
+python scripts/docs_figures.py runs/paper     # prints tables
+"""
+
+import sys
+from pathlib import Path
+
+import matplotlib
+
+from brokerjax.reporting import tables
+from brokerjax.reporting.figures import STYLE
+from brokerjax.reporting.sections import behaviour_plots
+from brokerjax.runs.folder import RunFolder
+from brokerjax.runs.sweep_summary import SWEEP_FILE, summary_rows
+
+
+def markdown(table: tables.Table) -> str:
+    rows = [table.header, ["---"] * len(table.header), *table.rows]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows) + "\n"
+
+
+def main(folder: Path) -> None:
+    if (folder / SWEEP_FILE).exists():
+        for table in [tables.sweep_table(summary_rows(folder)), *tables.claims_tables(folder)]:
+            print(markdown(table))
+        return
+    with matplotlib.rc_context(STYLE):
+        gains = next(behaviour_plots(RunFolder(folder)))
+        gains.figure.savefig(Path(__file__).parents[1] / "docs" / "gains.png")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

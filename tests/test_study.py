@@ -1,0 +1,218 @@
+"""What the published study needs beyond PPO: memory, hidden state, shaping, base rules, claims."""
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from support import SMALL, read_json, write_yaml
+
+import brokerjax
+from brokerjax.agents.base import Progress
+from brokerjax.evaluation.paths import Paths, score_paths
+from brokerjax.evaluation.statistics import summarise_paths
+from brokerjax.exact.hedges import simple_hedges
+from brokerjax.exact.solution import solve_game, training_value
+from brokerjax.game.dynamics import initial_state
+from brokerjax.game.observation import observe
+from brokerjax.game.parameters import GameParameters
+from brokerjax.pytrees import take
+from brokerjax.rollout.episodes import play
+from brokerjax.rollout.policy import LinearPolicy
+from brokerjax.rollout.randomness import draw_shocks
+from brokerjax.rollout.simulator import Simulator
+from brokerjax.runs.assembly import policy_template, task_of
+from brokerjax.runs.claims import verdict
+from brokerjax.runs.loading import load_config
+from brokerjax.runs.sweep_file import Claim
+
+KEY = jax.random.key(0)
+GRID = {"game.steps": 50, "agent.minibatches": 2}
+
+
+def with_random_weights(agent):
+    """Output layers start at zero, which would hide what the layers below them do."""
+    state = jax.jit(agent.init)(KEY)
+    random = np.random.default_rng(0)
+    weights = jax.tree.map(
+        lambda leaf: np.float32(random.normal(0, 0.2, leaf.shape)), state.learner.weights
+    )
+    return state._replace(learner=state.learner._replace(weights=weights))
+
+
+@pytest.fixture(scope="module")
+def recurrent():
+    run = task_of(load_config("paper-lstm-partial", [GRID, "agent.sequence_steps=5"]))
+    return run, with_random_weights(run.agent)
+
+
+def test_memory_is_the_same_in_the_rollout_and_the_update(recurrent):
+    run, state = recurrent
+    still = run.agent.replace(settings=run.agent.settings.model_copy(update={"learning_rate": 0.0}))
+
+    def update(state):
+        return still.update(state, Simulator(run.market.game), KEY, Progress(0, 1))[1].metrics
+
+    assert jax.jit(update)(state)["kl"] == pytest.approx(0, abs=1e-7)
+
+
+def test_memory_starts_empty_and_changes_what_actor_and_critic_say(recurrent):
+    run, state = recurrent
+    policy = run.agent.policy(state)
+    episodes = jax.jit(play)(run.market.game, policy, draw_shocks(KEY, jnp.arange(3), 50))
+    empty, later, seen = (
+        policy.initial_carry(3),
+        take(episodes.carries, 20),
+        episodes.observations[20],
+    )
+
+    chex.assert_trees_all_equal(take(episodes.carries, 0), empty)
+    assert (policy.act(later, seen)[1] != policy.act(empty, seen)[1]).all()
+    assert (policy.value(later, seen) != policy.value(empty, seen)).all()
+
+
+@pytest.mark.parametrize(
+    "preset",
+    ["partial", "lstm", "paper-ffnn-partial", "paper-lstm-partial", "certainty-equivalent"],
+)
+def test_hidden_state_cannot_reach_a_partially_informed_policy(preset):
+    config = load_config(preset)
+    state = initial_state(config.game, (2,))
+    poisoned = state._replace(x=state.x.at[jnp.array([1, 3])].set(jnp.nan), cash=jnp.nan)
+
+    def sees_poison(names):
+        return bool(jnp.isnan(observe(names, config.game, 7, poisoned)).any())
+
+    assert not sees_poison(policy_template(config).observation_names)
+    assert sees_poison(policy_template(load_config()).observation_names)
+
+
+def test_a_shock_to_the_signal_moves_no_action_until_the_informed_trader_has_acted_on_it():
+    run = task_of(load_config("partial", [GRID, "training.steps=null"]))
+    policy = run.agent.policy(with_random_weights(run.agent))
+    shocks = jnp.tile(draw_shocks(KEY, jnp.arange(1), 50), 2).at[10, 0, 1].add(3)
+
+    episodes = jax.jit(play)(run.market.game, policy, shocks)
+
+    def first_difference(values):
+        return int(np.argmax(values[:, 0] != values[:, 1]))
+
+    assert first_difference(episodes.x[3]) == 11
+    assert first_difference(episodes.proposed_actions) == 12
+
+
+def test_the_filter_misses_only_the_latest_shock():
+    run = task_of(load_config("certainty-equivalent", ["game.action_limit=null"]))
+    scores = jax.jit(lambda: score_paths(run.market, run.agent.rule, Paths(KEY, 64, 64)))()
+    found, reference = summarise_paths(scores), run.market.reference
+
+    assert found["signal_rmse"] == pytest.approx(np.sqrt(1 / 5000), rel=0.03)
+    expected = reference.curvature @ reference.gains[:, 3] ** 2 / 5000
+    assert found["lq_loss"] == pytest.approx(expected, rel=0.03)
+
+
+@pytest.mark.parametrize("form", ["terminal", "running"])
+def test_shaping_takes_the_same_amount_from_every_policy_on_every_path(form):
+    p = GameParameters(steps=50, initial_broker_inventory=1)
+    solution = solve_game(p)
+    potential = training_value(solution.game, form)
+    at_start = solution.reference.value + (form == "running") * p.broker_terminal_penalty
+
+    with jax.enable_x64(True):
+        shocks = draw_shocks(KEY, jnp.arange(4), 50)
+        for gains in [solution.reference.gains, *simple_hedges(solution.game).values()]:
+            episodes = jax.jit(play)(solution.game, LinearPolicy(gains, p.dt), shocks)
+            plain, shaped = episodes.rewards(form, p), episodes.rewards(form, p, potential)
+            np.testing.assert_allclose(plain.sum(0) - shaped.sum(0), at_start, atol=1e-9)
+            assert np.abs(plain - shaped)[1:].mean() > 1e-3
+
+
+def test_a_residual_is_never_told_the_new_cost_and_waits_out_its_warm_up():
+    def residual(cost):
+        changes = {"game.execution_cost": cost, "agent.critic_warmup_updates": 1}
+        return task_of(load_config("paper-residual", [GRID, changes]))
+
+    run = residual(0.0006)
+    chex.assert_trees_all_equal(run.agent, residual(0.0018).agent)
+
+    state = jax.jit(run.agent.init)(KEY)
+    update = jax.jit(
+        lambda n: run.agent.update(state, Simulator(run.market.game), KEY, Progress(n, 9))
+    )
+
+    def moved(n, name):
+        before, after = (jax.tree.leaves(s.learner.weights[name]) for s in (state, update(n)[0]))
+        return any((a != b).any() for a, b in zip(before, after, strict=True))
+
+    assert (moved(0, "critic"), moved(0, "actor"), moved(1, "actor")) == (True, False, True)
+
+
+NO_LIMIT = {key: SMALL[key] for key in SMALL if not key.startswith(("agent", "training"))} | {
+    "game.action_limit": None
+}
+
+
+def test_a_residual_closes_the_gap_and_carries_its_base_when_saved(tmp_path):
+    changes = {"game.execution_cost": 0.0018, "agent.base_execution_cost": 0.0012}
+    metrics = brokerjax.train(SMALL, NO_LIMIT, changes, out=tmp_path)
+    test = metrics["runs"][0]["test"]
+
+    assert metrics["uses_reference"] is True
+    assert metrics["summary"]["gap_closed"]["mean"] > 0.7
+    assert test["gap_closed"] == pytest.approx(1 - test["lq_loss"] / test["frozen_lq_loss"])
+    assert test["frozen_lq_loss"] == pytest.approx(0.042, rel=0.25)
+    assert brokerjax.evaluate(tmp_path)["runs"][0]["test"] == test
+
+
+def test_a_campaign_ends_in_verdicts(tmp_path):
+    variants = {
+        "exact": {"extends": "recalibrate"},
+        "noisy": {"extends": "recalibrate", "agent.fill_noise": 0.02},
+        "filter": {"extends": "certainty-equivalent", "seeds": 1},
+        "fit": {"agent.name": "supervised", "agent.minibatches": 5, "training.transitions": 4e4},
+    }
+    claims = [
+        {"point": "exact", "measure": "curve.estimated_cost", "above": 5.99e-4, "below": 6.01e-4},
+        {"point": "exact", "measure": "lq_loss", "below": 1e-6},
+        {"point": "noisy", "measure": "frozen_lq_loss", "over": "exact", "above": 2},
+        {"point": "filter", "measure": "signal_rmse", "below": 0.1},
+        {"point": "fit", "measure": "held_out_rmse", "below": 3},
+    ]
+    content = {
+        "set": NO_LIMIT | {"training.transitions": 200},
+        "variants": variants,
+        "claims": [claim | {"title": "a claim"} for claim in claims],
+    }
+    file, out = write_yaml(tmp_path / "campaign.yaml", content), tmp_path / "out"
+
+    def verdicts(only):
+        brokerjax.sweep(file, out=out, only=only)
+        return [claim["holds"] for claim in read_json(out / "claims.json")["claims"]]
+
+    assert verdicts(["exact"]) == ["yes", "yes", "pending", "pending", "pending"]
+    assert verdicts([]) == ["yes", "yes", "no", "no", "yes"]
+    noisy, controller = (read_json(out / n / "metrics.json") for n in ("001-noisy", "002-filter"))
+    assert 1e-6 < noisy["summary"]["lq_loss"]["mean"] < 0.02
+    assert controller["runs"][0]["transitions"] == 0
+    policy = brokerjax.load_policy(out / "002-filter")
+    assert policy.act(policy.initial_carry(1), [[0, 0.02, 1, 0, 0, 0]])[1] == pytest.approx(
+        -1, 0.03
+    )
+
+
+@pytest.mark.parametrize(
+    ("test", "expected"),
+    [
+        ({"above": 0}, "yes"),
+        ({"above": 1.5}, "unclear"),
+        ({"below": 1}, "no"),
+        ({"above": 0, "below": 3}, "yes"),
+        ({"covers": 1.5}, "yes"),
+        ({"covers": 0}, "no"),
+    ],
+)
+def test_a_verdict_needs_the_whole_interval(test, expected):
+    claim = Claim(title="", point="", measure="", **test)
+
+    assert verdict(claim, 1, 2) == expected
+    assert verdict(claim, np.nan, np.nan) == "unclear"

@@ -1,0 +1,5 @@
+# Jobs as processes on this machine, two at a time.
+executor: local
+points_per_job: 16
+parallel_jobs: 2
+timeout_minutes: 1440
