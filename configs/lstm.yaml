@@ -9,6 +9,6 @@ agent:
     information: partial
     books: flow  # the last informed order only; anything older is for the LSTM to remember
 training:
-  transitions: 8e6
+  transitions: 4e6
 evaluation:
   paths: 4000
