@@ -5,5 +5,7 @@ agent:
   network:
     information: partial
     books: flow+inventory
+training:
+  transitions: 16e6
 evaluation:
   paths: 4000
