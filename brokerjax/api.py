@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from brokerjax.runs.config import Config
 from brokerjax.runs.files import plain
-from brokerjax.runs.folder import Record, RunFolder
+from brokerjax.runs.folder import Point, Record, RunFolder
 from brokerjax.runs.loading import (
     Override,
     Source,
@@ -58,7 +58,6 @@ def train(
     folder = RunFolder(default_folder(config, resolved) if out is None else Path(out))
     folder.admit(resolved)
     from brokerjax.runs.execution import execute_alone
-    from brokerjax.runs.point import Point
 
     execute_alone(Point(resolved, folder.path))
     return folder.metrics()

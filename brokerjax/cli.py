@@ -1,5 +1,6 @@
 """The command line. Results go to standard output and everything else to standard error."""
 
+import logging
 import signal
 import sys
 from collections.abc import Iterable
@@ -166,6 +167,8 @@ def _leave(message: object, status: int) -> NoReturn:
 
 def main() -> None:
     configure_process()
+    # Orbax logs a traceback for a failed write before raising the error that we report.
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
     # A scheduler's SIGTERM gets the same last checkpoint as Ctrl-C.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

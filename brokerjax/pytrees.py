@@ -1,6 +1,6 @@
 """Helpers for pytrees, and the bridge that lets config sections cross into compiled code."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, TypeVar, get_args
 
 import jax
@@ -19,6 +19,12 @@ def _holds_float(annotation: Any) -> bool:
 def traced_fields(section: type[Settings]) -> tuple[str, ...]:
     """The keys of `section` that compiled code takes as data."""
     return tuple(k for k, field in section.model_fields.items() if _holds_float(field.annotation))
+
+
+def static_part(settings: Settings) -> Hashable:
+    """Equal for settings that can share a compilation. Whether a traced key is null counts."""
+    traced = traced_fields(type(settings))
+    return tuple(value is None if key in traced else value for key, value in settings)
 
 
 def register_settings(section: type[Settings]) -> None:

@@ -1,5 +1,4 @@
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import struct
@@ -89,7 +88,13 @@ def test_a_slope_error_of_twice_the_cost_is_one_unit_of_action(exact):
 
 def test_explained_variance_rewards_the_true_value(exact):
     explain = jax.jit(lambda p: explained_variance(market_of(GAME), p, jax.random.key(0), PROBE))
-    blank = exact.replace(matrices=0 * exact.matrices, constants=jnp.ones(GAME.steps + 1))
+    blank, true, overdone = (
+        float(
+            explain(exact.replace(matrices=k * exact.matrices, constants=k * exact.constants + 1))
+        )
+        for k in (0, 1, 3)
+    )
 
-    assert explain(blank) == pytest.approx(0, abs=1e-9)
-    assert 0.3 < explain(exact) < 1
+    # Most of the return is noise still to come, which even the true value cannot explain.
+    assert blank == pytest.approx(0, abs=1e-9)
+    assert overdone < 0 < 0.05 < true < 0.3

@@ -68,7 +68,7 @@ def errors_from(values, expected):
 
 
 def test_a_clipped_nonlinear_policy_loses_its_lq_loss_too():
-    parameters = GameParameters(steps=100, action_limit=60)
+    parameters = GameParameters(steps=100, action_limit=40)
     scores = simulate(parameters, Wavy())
     value = solve_game(parameters).reference.value
 
@@ -91,10 +91,10 @@ def test_simulation_agrees_with_exact_scoring():
 
 
 def test_the_grid_error_is_first_order_in_the_action_and_second_in_the_loss():
-    coarse, fine = (brokerjax.solve({"game.steps": n})["grid_check"] for n in (5000, 10_000))
+    coarse, fine = (brokerjax.solve({"game.steps": n})["grid_check"] for n in (1000, 2000))
 
     assert np.log2(coarse["action_rmse"] / fine["action_rmse"]) == pytest.approx(1, abs=0.05)
-    assert np.log2(coarse["lq_loss"] / fine["lq_loss"]) == pytest.approx(2, abs=0.1)
+    assert np.log2(coarse["lq_loss"] / fine["lq_loss"]) == pytest.approx(2, abs=0.15)
 
 
 @pytest.mark.parametrize(

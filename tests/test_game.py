@@ -42,8 +42,8 @@ def test_reward_and_price_noise_add_up_to_the_change_in_wealth(p, x, gains, shoc
     change = (after.cash + after.x[0] * after.midprice) - (cash + x[0] * price)
     noise = after.x[0] * p.price_volatility * np.sqrt(p.dt) * shock[2]
     penalty = p.broker_running_penalty * x[0] ** 2 * p.dt
-    assert change - penalty == pytest.approx(outcome.reward + noise, rel=1e-9, abs=1e-7)
-    assert outcome.price_noise == pytest.approx(noise)
+    np.testing.assert_allclose(change - penalty, outcome.reward + noise, rtol=1e-9, atol=1e-7)
+    np.testing.assert_allclose(outcome.price_noise, noise, atol=1e-12)
 
 
 def test_a_step_worked_on_paper():

@@ -187,9 +187,14 @@ def test_plain_ppo_learns_a_problem_with_a_known_answer(tmp_path):
         "execution_cost": 0.1,
         "initial_broker_inventory": 3,
     }
-    changes = {"agent.minibatches": 2, "agent.paths": 32, "training.transitions": 100_000}
+    changes = {
+        "agent": {"learning_rate": 3e-3, "final_learning_rate_share": 0, "discount": 1},
+        "agent.minibatches": 2,
+        "agent.paths": 32,
+        "training.transitions": 200_000,
+    }
     metrics = brokerjax.train("paper-ffnn", SMALL, {"game": game}, changes, out=tmp_path)
 
     assert metrics["reference"]["value"] == pytest.approx(-9 / (1 + 1 / 0.1), abs=0.02)
     assert metrics["baselines"]["no_hedge"]["lq_loss"] > 8
-    assert all(run["test"]["lq_loss"] < 0.05 for run in metrics["runs"])
+    assert max(run["test"]["lq_loss"] for run in metrics["runs"]) < 0.05

@@ -1,11 +1,19 @@
 import logging
+import os
+import re
 import shutil
+import signal
+import time
 from html.parser import HTMLParser
+from pathlib import Path
 
 import jax
 import pandas as pd
+import psutil
 import pytest
-from support import SMALL, command, contents, read_json, strict_json, write_yaml
+import submitit
+import yaml
+from support import SMALL, command, contents, read_json, start, strict_json, write_yaml
 
 import brokerjax
 from brokerjax.runs import trainer
@@ -129,17 +137,49 @@ def test_an_error_in_one_batch_spares_the_next_and_is_retried(tmp_path, monkeypa
     assert [row["status"] for row in brokerjax.sweep(file, two_runs_fit, out=out)] == ["done"] * 2
 
 
-def test_jobs_launched_through_submitit_give_the_same_results(trained, tmp_path):
+def test_launched_jobs_give_the_same_results_even_when_pre_empted(trained, tmp_path):
     file = write_yaml(tmp_path / "sweep.yaml", TWO_POINTS)
     profile = write_yaml(tmp_path / "local.yaml", {"executor": "local", "points_per_job": 1})
 
-    result = command("sweep", file, "--out", "out", "--profile", profile, cwd=tmp_path)
+    launcher = start("sweep", file, "--out", "out", "--profile", profile, cwd=tmp_path)
+    while not (tmp_path / "out" / "001-usual" / "progress.jsonl").exists():
+        assert launcher.poll() is None, launcher.communicate()
+        time.sleep(0.01)
+    family = psutil.Process(launcher.pid).children(recursive=True)
+    (job,) = (
+        p for p in family if p.status() != "zombie" and "submitit.core._submit" in p.cmdline()
+    )
+    job.send_signal(signal.SIGUSR2)  # what Slurm sends before it pre-empts
+    _, errors = launcher.communicate()
 
-    assert result.returncode == 0, result.stderr
-    assert result.stderr.count("ended") == 2
+    assert launcher.returncode == 0, errors
+    assert errors.count("ended") == 2
+    logs = Path(re.search("Job logs: (.*)", errors)[1]).glob("*.out")
+    assert any("Requeued" in log.read_text() for log in logs)
     launched = read_json(tmp_path / "out" / "001-usual" / "metrics.json")
     assert launched["summary"] == read_json(trained / "metrics.json")["summary"]
     assert not list((tmp_path / "out").rglob("*.pkl"))
+
+
+def test_a_slurm_profile_submits_one_job_array(tmp_path, monkeypatch):
+    for program, script in {"srun": "", "sbatch": "echo Submitted batch job 7"}.items():
+        (tmp_path / program).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / program).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setattr(submitit.Job, "wait", lambda job: None)
+    monkeypatch.setattr(submitit.Job, "exception", lambda job: None)
+    shipped = yaml.safe_load((Path(__file__).parents[1] / "train/profiles/slurm.yaml").read_text())
+    profile = shipped | {"points_per_job": 1, "log_folder": str(tmp_path / "logs")}
+
+    brokerjax.sweep(
+        write_yaml(tmp_path / "sweep.yaml", TWO_POINTS),
+        out=tmp_path / "out",
+        profile=write_yaml(tmp_path / "slurm.yaml", profile),
+    )
+
+    (script,) = tmp_path.glob("logs/*/7_submission.sh")
+    for option in ("--array=0-1%2", "--gpus-per-node=1", "--signal=USR2@120", "--time=240"):
+        assert f"#SBATCH {option}" in script.read_text()
 
 
 def test_a_dry_run_groups_by_shape_and_sizes_batches_to_memory(tmp_path):

@@ -1,6 +1,6 @@
 """What the report says about a run or a sweep."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, groupby, islice
 from operator import itemgetter
 from pathlib import Path
@@ -47,7 +47,7 @@ def _test_values(metrics: Record, name: str) -> dict[int, float]:
     return {run["seed"]: run["test"][name] for run in metrics["runs"] if run["status"] == "done"}
 
 
-def _curves(name: str, title: str, runs: dict[str, Record]) -> Iterator[Plot]:
+def _curves(name: str, title: str, runs: Mapping[str, Record]) -> Iterator[Plot]:
     if learners := {k: m for k, m in runs.items() if m["runs"][0]["transitions"]}:
         caption = "The median and range over seeds. A loss below break even makes money."
         yield Plot(name, title, figures.learning_curves(learners), caption)

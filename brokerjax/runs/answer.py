@@ -1,6 +1,5 @@
 """`solve`: the answer key as a document."""
 
-import jax
 
 from brokerjax.exact.solution import solve_game
 from brokerjax.runs.config import Config
@@ -10,7 +9,7 @@ from brokerjax.runs.hardware import announced_hardware
 
 
 def answer_key(config: Config) -> Record:
-    with jax.default_device(announced_hardware(config).devices[0]):
+    with announced_hardware(config).in_use():
         solution = solve_game(config.game)
         check = solution.score(solution.nash_broker_gains)
     return {

@@ -3,12 +3,10 @@
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-import jax
-
-import brokerjax.runs.assembly  # noqa: F401  (makes the config sections pytrees)
+from brokerjax.pytrees import static_part
 from brokerjax.runs.config import Config
+from brokerjax.runs.folder import Point
 from brokerjax.runs.hardware import Hardware
-from brokerjax.runs.point import Point
 
 
 class Run(NamedTuple):
@@ -24,7 +22,7 @@ class Group(NamedTuple):
 
 
 def _shape(config: Config) -> Hashable:
-    structure = jax.tree.structure((config.agent, config.game, config.training_game))
+    structure = tuple(map(static_part, (config.agent, config.game, config.training_game)))
     return structure, config.updates, config.training.validations, config.evaluation
 
 

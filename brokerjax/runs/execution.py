@@ -5,14 +5,13 @@ from contextlib import ExitStack
 from functools import partial
 from importlib.util import find_spec
 
-import jax
-
 from brokerjax.errors import InputError
 from brokerjax.runs.assembly import schedule_of, task_of
 from brokerjax.runs.batches import Run, plan
 from brokerjax.runs.files import exclusive
+from brokerjax.runs.folder import Point
 from brokerjax.runs.hardware import Hardware, announced_hardware
-from brokerjax.runs.point import OpenPoint, Point, record_failure
+from brokerjax.runs.point import OpenPoint, record_failure
 from brokerjax.runs.progress import announce
 from brokerjax.runs.trainer import BatchTrainer, OpenRun
 
@@ -62,8 +61,7 @@ def _in_batches(
     for number, (batch, width) in enumerate(batches, start=1):
         if runs := _unfinished(batch):
             label = f"Batch {number}/{len(batches)}" if len(batches) > 1 else "Training"
-            # The caller's precision and device must not leak in, or results would differ.
-            with jax.enable_x64(False), jax.default_device(hardware.devices[0]):
+            with hardware.in_use():
                 train(runs, width if len(runs) == len(batch) else len(runs), label)
 
 
@@ -102,6 +100,7 @@ def execute_all(points: Sequence[Point]) -> None:
             _check(point, hardware)
             sound.append(point)
         except InputError as error:
-            with exclusive(point.path):
-                fail(point, error)
+            if not point.is_finished():
+                with exclusive(point.path):
+                    fail(point, error)
     _in_batches(sound, hardware, train)

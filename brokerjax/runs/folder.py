@@ -88,3 +88,18 @@ class RunFolder:
                 stream.write(content)
         else:
             write_atomically(path, content)
+
+
+@dataclass(frozen=True)
+class Point:
+    """A config and the folder that it is to be trained in."""
+
+    config: Config
+    path: Path
+
+    @property
+    def folder(self) -> RunFolder:
+        return RunFolder(self.path)
+
+    def is_finished(self) -> bool:
+        return self.folder.results().keys() >= set(self.config.seeds)

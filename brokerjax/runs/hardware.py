@@ -1,6 +1,8 @@
 """The devices that work runs on, and how much of it they can hold."""
 
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -55,6 +57,12 @@ class Hardware:
     @property
     def description(self) -> str:
         return f"{len(self.devices)} × {self.devices[0].device_kind}"
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keep a caller's precision and default device from changing results."""
+        with jax.enable_x64(False), jax.default_device(self.devices[0]):
+            yield
 
     def path_block(self, steps: int) -> int:
         """Paths to score at once; fewer on grids so fine that they would strain memory."""

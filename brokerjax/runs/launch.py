@@ -1,5 +1,6 @@
 """Spreading a sweep over machines with submitit."""
 
+import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,9 +12,9 @@ from pydantic import Field
 
 from brokerjax.errors import InputError, RunFailed
 from brokerjax.runs.batches import by_shape
-from brokerjax.runs.execution import execute_all
+from brokerjax.runs.folder import Point
+from brokerjax.runs.job import Job
 from brokerjax.runs.loading import read_yaml, validate
-from brokerjax.runs.point import Point
 from brokerjax.runs.progress import announce
 from brokerjax.settings import Count, Settings
 
@@ -31,11 +32,11 @@ def read_profile(path: Path) -> Profile:
     return validate(Profile, read_yaml(path))
 
 
-class Job(submitit.helpers.Checkpointable):
-    """When pre-empted or timed out it is queued again, and carries on from its checkpoints."""
-
-    def __call__(self, points: list[Point]) -> None:
-        execute_all(points)
+def _job(profile: Profile) -> Job:
+    if profile.executor == "local":
+        # submitit hides every GPU from local jobs, which would then quietly train on the CPU.
+        return Job({"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES")})
+    return Job({"JAX_NUM_CPU_DEVICES": None})  # the login node's cores are not the job's
 
 
 def _executor(profile: Profile) -> submitit.Executor:
@@ -72,7 +73,7 @@ def launch(points: Sequence[Point], profile: Profile) -> None:
     wave = profile.parallel_jobs if profile.executor == "local" else max(len(shares), 1)
     try:
         for first in range(0, len(shares), wave):
-            jobs += executor.map_array(Job(), shares[first : first + wave])
+            jobs += executor.map_array(_job(profile), shares[first : first + wave])
             for job in jobs[first:]:
                 job.wait()
                 announce(f"Job {job.job_id} ended.")

@@ -1,7 +1,5 @@
 """One config at work in its folder: what it has stored, and what it stores next."""
 
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,23 +9,10 @@ from brokerjax.runs.arrays import Arrays, read_checkpoint, write_checkpoint
 from brokerjax.runs.config import Config
 from brokerjax.runs.curves import curve_of, progress_rows, write_tensorboard
 from brokerjax.runs.files import write_document
-from brokerjax.runs.folder import Record, RunFolder
+from brokerjax.runs.folder import Point, Record
 from brokerjax.runs.hardware import Hardware
 from brokerjax.runs.scoring import baselines
 from brokerjax.training.loop import Schedule
-
-
-@dataclass(frozen=True)
-class Point:
-    config: Config
-    path: Path
-
-    @property
-    def folder(self) -> RunFolder:
-        return RunFolder(self.path)
-
-    def is_finished(self) -> bool:
-        return self.folder.results().keys() >= set(self.config.seeds)
 
 
 class OpenPoint:

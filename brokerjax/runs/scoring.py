@@ -48,7 +48,9 @@ def score_all(
     for first in range(0, len(entries), size):
         batch = list(entries[first : first + size])
         padded = as_float32(batch + batch[-1:] * (size - len(batch)))
-        stacked = jax.device_get(scorer(*place(mesh, padded), stream_key(stream, evaluation.seed)))
+        with hardware.in_use():
+            key = stream_key(stream, evaluation.seed)
+            stacked = jax.device_get(scorer(*place(mesh, padded), key))
         scores += [take(stacked, index) for index in range(len(batch))]
     return scores
 

@@ -9,11 +9,10 @@ from brokerjax.runs.batches import plan
 from brokerjax.runs.claims import check_claims
 from brokerjax.runs.execution import execute_all
 from brokerjax.runs.files import exclusive, read_document, refuse_foreign_folder, write_document
-from brokerjax.runs.folder import Record, RunFolder
+from brokerjax.runs.folder import Point, Record, RunFolder
 from brokerjax.runs.hardware import GIGABYTE, Hardware
 from brokerjax.runs.launch import Profile, launch
 from brokerjax.runs.loading import build_config, differences, flatten, identity
-from brokerjax.runs.point import Point
 from brokerjax.runs.sweep_file import Sweep, SweepPoint
 from brokerjax.runs.sweep_summary import SWEEP_FILE, write_summary
 

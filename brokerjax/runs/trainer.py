@@ -120,7 +120,7 @@ class BatchTrainer:
                 if done < updates and time.perf_counter() - saved_at >= interval:
                     self._checkpoint()
                     saved_at = time.perf_counter()
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, SystemExit):  # a signal, or submitit requeueing the job
             self._checkpoint()
             raise
         self._checkpoint()
