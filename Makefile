@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint benchmark
+.PHONY: run test lint benchmark paper-small
 
 run: $(VENV)/.installed
 	$(BIN)/brokerjax train $(ARGS)
@@ -15,6 +15,12 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Every experiment of the published study, far too short to mean anything.
+paper-small: $(VENV)/.installed
+	$(BIN)/brokerjax sweep train/paper.yaml --out $(or $(OUT),runs/paper-small) seeds=2 \
+		game.steps=1000 training.transitions=4000 training.validations=1 \
+		evaluation.paths=16 evaluation.selection_paths=16 evaluation.validation_paths=16
 
 benchmark: $(VENV)/.installed-benchmark
 	$(BIN)/python scripts/benchmark.py $(ARGS)

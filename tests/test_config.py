@@ -88,11 +88,12 @@ def test_files_as_people_save_them(content, tmp_path):
         ("game.steps: 10\ngame:\n  steps: 20", "game.steps is given twice"),
         ("game:\n\tsteps: 10", "line 2"),
         ("- seeds", "not a list"),
+        ("", "sets no keys"),
         ("extends: mine.yaml", "extends itself"),
         ("extends: papr-ffnn", "Did you mean paper-ffnn"),
         ("#" * 2_000_000, "larger than"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_bad_files_are_explained(content, message, tmp_path):
     (tmp_path / "mine.yaml").write_text(content)

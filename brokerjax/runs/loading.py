@@ -82,6 +82,8 @@ def read_yaml(path: Path) -> dict[Any, Any]:
         raise InputError(f"Cannot read {path}: {error}") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} should hold `key: value` pairs, not a list.")
+    if not content:
+        raise InputError(f"{path} sets no keys. Was it saved?")
     return content
 
 
