@@ -86,7 +86,7 @@ def test_a_point_gives_the_same_result_alone_and_on_three_devices(swept, tmp_pat
     assert "Device: 3 × cpu" in result.stderr
     assert len({run["test"]["payoff"] for run in alone.values()}) == 5
     for run in in_sweep["runs"]:
-        assert alone[run["seed"]]["test"]["lq_loss"] == pytest.approx(run["test"]["lq_loss"], 1e-2)
+        assert alone[run["seed"]]["test"]["lq_loss"] == pytest.approx(run["test"]["lq_loss"], 1e-4)
     assert len(list(tmp_path.glob("runs/point-*/metrics.json"))) == 1
 
 
@@ -96,7 +96,7 @@ def test_a_second_command_skips_what_is_finished_and_refuses_changes(swept, tmp_
 
     again = command("sweep", file, "--out", out)
     assert again.returncode == 1
-    assert "Training" not in again.stderr
+    assert "compiling" not in again.stderr
     with pytest.raises(brokerjax.InputError, match=r"agent.clip_range \(0.2 against 0.1\)"):
         brokerjax.sweep(file, "agent.clip_range=0.1", out=out)
     assert contents(out) == before

@@ -1,6 +1,5 @@
 """`solve`: the answer key as a document."""
 
-
 from brokerjax.exact.solution import solve_game
 from brokerjax.runs.config import Config
 from brokerjax.runs.files import FORMAT_VERSION

@@ -39,7 +39,8 @@ def _by_seed(folder: RunFolder, measure: str) -> dict[int, float]:
 
 def _estimate(claim: Claim, folder: RunFolder, other: RunFolder | None) -> Record:
     source, _, name = claim.measure.rpartition(".")
-    if source == "reference" or folder.config().updates == 0:  # only the paths are random
+    only_paths_are_random = source == "reference" or folder.config().updates == 0
+    if other is None and only_paths_are_random:
         metrics = folder.metrics()
         scores = metrics["reference"] if source == "reference" else metrics["runs"][0]["test"]
         return {"mean": scores[name], "ci95": scores["ci95"][name]}

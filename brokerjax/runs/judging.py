@@ -19,7 +19,7 @@ from brokerjax.runs.folder import Record, RunFolder
 from brokerjax.runs.hardware import Hardware, announced_hardware
 from brokerjax.runs.loading import Flat, build_config, differences, flat_keys
 from brokerjax.runs.saved import saved_policies
-from brokerjax.runs.scoring import Scores, baselines, frozen_scores, score_all
+from brokerjax.runs.scoring import Scores, baselines, frozen_scores, paths_only, score_all
 
 _ADJUSTABLE = ("game.", "evaluation.paths", "evaluation.seed", "device")
 _COMPARED = ("payoff", "lq_loss", "action_rmse")
@@ -103,7 +103,7 @@ def compare(first: RunFolder, second: RunFolder, overrides: Flat) -> Record:
         )
     config = max(configs, key=lambda candidate: candidate.evaluation.paths)
     hardware = announced_hardware(config)
-    sides = [_test_scores(folder, config, hardware) for folder in folders]
+    sides = [_test_scores(folder, paths_only(config), hardware) for folder in folders]
     tests = [{seed: summarise_paths(scores) for seed, scores in side.items()} for side in sides]
     difference = {
         name: difference_over_seeds(

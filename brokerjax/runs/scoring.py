@@ -55,8 +55,8 @@ def score_all(
     return scores
 
 
-def _paths_only(config: Config) -> Config:
-    """The part of a config that fixed rules' scores depend on, so that points share them."""
+def paths_only(config: Config) -> Config:
+    """The config's game and paths, without its agent. Points that agree in these share scores."""
     return Config(game=config.game, evaluation=config.evaluation)
 
 
@@ -70,7 +70,7 @@ def _rule_scores(config: Config, hardware: Hardware) -> dict[str, Scores]:
 
 def baselines(config: Config, hardware: Hardware) -> dict[str, Any]:
     """The `reference` and `baselines` sections of metrics.json, on the config's test paths."""
-    scores = _rule_scores(_paths_only(config), hardware)
+    scores = _rule_scores(paths_only(config), hardware)
     measures = {name: summarise_paths(by_path) for name, by_path in scores.items()}
     reference = {"value": solve_game(config.game).reference.value, **measures.pop("reference")}
     return {"reference": reference, "baselines": measures}
@@ -80,7 +80,7 @@ def frozen_scores(trained: Config, judged: Config, hardware: Hardware) -> Scores
     """What a policy that starts from a frozen rule is measured against; else nothing."""
     if (frozen := frozen_policy(trained)) is None:
         return {}
-    config = _paths_only(judged)
+    config = paths_only(judged)
     (scores,) = score_all([(market_of(config.game), frozen)], Stream.TEST, config, hardware)
     return {
         "frozen_payoff": scores["payoff"],

@@ -8,7 +8,13 @@ from brokerjax.errors import InputError
 from brokerjax.runs.batches import plan
 from brokerjax.runs.claims import check_claims
 from brokerjax.runs.execution import execute_all
-from brokerjax.runs.files import exclusive, read_document, refuse_foreign_folder, write_document
+from brokerjax.runs.files import (
+    CLAIMS_FILE,
+    exclusive,
+    read_document,
+    refuse_foreign_folder,
+    write_document,
+)
 from brokerjax.runs.folder import Point, Record, RunFolder
 from brokerjax.runs.hardware import GIGABYTE, Hardware
 from brokerjax.runs.launch import Profile, launch
@@ -93,4 +99,6 @@ def run_sweep(
             rows = write_summary(out)
         if sweep.claims:
             check_claims(sweep.claims, points, out)
+        else:
+            (out / CLAIMS_FILE).unlink(missing_ok=True)
     return rows

@@ -64,7 +64,7 @@ class Claim(Settings):
     """A statement about one measure of a point, or about its difference or ratio to another's."""
 
     title: str
-    published: str = ""
+    published: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
     point: str
     measure: str
     minus: str | None = None

@@ -54,7 +54,10 @@ def summary_rows(out: Path) -> list[Record]:
             "error": metrics.get("error"),
             "format_version": FORMAT_VERSION,
         }
-        by_game.setdefault(json.dumps(point["config"]["game"]), []).append(row)
+        # Payoffs on different validation paths differ by more than good policies do.
+        game, paths = point["config"]["game"], point["config"]["evaluation"]
+        contest = json.dumps([game, paths["seed"], paths["selection_paths"]])
+        by_game.setdefault(contest, []).append(row)
     rows = [
         row | {"game": game, "rank": None if row["validation_payoff"] is None else rank}
         for game, rivals in enumerate(by_game.values())

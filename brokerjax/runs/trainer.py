@@ -18,7 +18,7 @@ from brokerjax.runs.assembly import task_of
 from brokerjax.runs.folder import Record
 from brokerjax.runs.hardware import Hardware
 from brokerjax.runs.point import OpenPoint
-from brokerjax.runs.progress import progress_bar
+from brokerjax.runs.progress import announce, progress_bar
 from brokerjax.runs.scoring import frozen_scores, score_all
 from brokerjax.training.loop import RunState, Schedule, advance, start
 from brokerjax.training.sharding import mesh_for, over_runs, place
@@ -122,6 +122,7 @@ class BatchTrainer:
                     saved_at = time.perf_counter()
         except (KeyboardInterrupt, SystemExit):  # a signal, or submitit requeueing the job
             self._checkpoint()
+            announce("Stopped at a checkpoint. The same command carries on from it.")
             raise
         self._checkpoint()
         batch = jax.device_get(batch)
