@@ -4,8 +4,15 @@ from typing import Any, NamedTuple, Protocol
 
 import jax
 
+from brokerjax.agents.settings import AGENT_SETTINGS
+from brokerjax.pytrees import register_settings
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.simulator import Simulator, Trades
+
+for _section in AGENT_SETTINGS.values():
+    register_settings(_section)
+
+Metrics = dict[str, jax.Array]
 
 
 class Progress(NamedTuple):
@@ -18,7 +25,7 @@ class Progress(NamedTuple):
 
 
 class Report(NamedTuple):
-    metrics: dict[str, jax.Array]  # scalars for the progress log
+    metrics: Metrics  # scalars for the progress log
     trades: Trades | None  # every episode played, for the loop to price
 
 

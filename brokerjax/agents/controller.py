@@ -4,12 +4,8 @@ import jax
 from flax import struct
 
 from brokerjax.agents.base import Progress, Report
-from brokerjax.agents.settings import CertaintyEquivalentSettings
-from brokerjax.pytrees import register_settings
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.simulator import Simulator
-
-register_settings(CertaintyEquivalentSettings)
 
 
 class Controller(struct.PyTreeNode):

@@ -8,14 +8,12 @@ import jax.numpy as jnp
 from flax import struct
 
 from brokerjax.agents.base import Progress, Report
-from brokerjax.agents.settings import RecalibrateSettings
+from brokerjax.agents.settings.model_based import RecalibrateSettings
 from brokerjax.game.observation import by_name
 from brokerjax.game.parameters import GameParameters
-from brokerjax.pytrees import register_settings, select
+from brokerjax.pytrees import select
 from brokerjax.rollout.policy import LinearPolicy
 from brokerjax.rollout.simulator import Simulator
-
-register_settings(RecalibrateSettings)
 
 # parameters -> (the best response's gains, whether the game has one)
 Solver = Callable[[GameParameters], tuple[jax.Array, jax.Array]]

@@ -14,7 +14,7 @@ from brokerjax.evaluation.paths import Market
 from brokerjax.game.parameters import RewardForm
 from brokerjax.game.rewards import ValueFunction
 from brokerjax.pytrees import take
-from brokerjax.rollout.episodes import play
+from brokerjax.rollout.episodes import Episodes, play
 from brokerjax.rollout.policy import PolicyWithCritic
 from brokerjax.rollout.randomness import draw_shocks
 
@@ -50,12 +50,27 @@ def _actions_to_try(own: jax.Array, side: jax.Array, gap: float, limit: Any) -> 
     return jnp.array([[centre - gap / 2, centre + gap / 2], [own, own + side * gap]])
 
 
+def _critics_view(
+    market: Market, policy: Any, episodes: Episodes, step: jax.Array, probe: Probe
+) -> jax.Array:
+    """Q of the actions played at `step`: the policy's own, or else r + γV(next state)."""
+    seen = (episodes.carries, episodes.observations)
+    if hasattr(policy, "q_value"):
+        return policy.q_value(*take(seen, step), episodes.proposed_actions[step])
+    parameters = market.game.parameters
+    following = jnp.minimum(step + 1, parameters.steps - 1)
+    later = jnp.where(following > step, policy.value(*take(seen, following)), 0)
+    return (
+        episodes.rewards(probe.reward, parameters, probe.potential)[step] + probe.discount * later
+    )
+
+
 def compare_actions(
     market: Market, policy: PolicyWithCritic, key: jax.Array, probe: Probe
 ) -> Comparisons:
     """Play to a state, force each action for one step, then let the policy finish.
 
-    All actions meet the same future shocks. The critic's view is Q = r + γV(next state).
+    All actions meet the same future shocks.
     """
     parameters = market.game.parameters
     steps, layout = parameters.steps, (len(FORMS), 2, probe.rollouts)
@@ -77,10 +92,7 @@ def compare_actions(
         episodes = play(
             market.game, policy, jnp.tile(shocks, 2 * len(FORMS)), deviate, jnp.arange(steps)
         )
-        following = jnp.minimum(step + 1, steps - 1)
-        later = policy.value(take(episodes.carries, following), episodes.observations[following])
-        q = episodes.rewards(probe.reward, parameters, probe.potential)[step]
-        q += jnp.where(following > step, probe.discount * later, 0)
+        q = _critics_view(market, policy, episodes, step, probe)
         payoff = episodes.rewards("terminal", parameters).sum(0)
 
         def second_less_first(values: jax.Array) -> jax.Array:

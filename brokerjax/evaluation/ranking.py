@@ -43,7 +43,7 @@ def _verdict(one_sided: dict[str, Any]) -> str:
         quality = "is worse than a coin" if high < 0.5 else "cannot be told from a coin"
     else:
         quality = "is reliable" if accuracy >= 0.9 else "beats a coin but often errs"
-    return f"The critic {quality} at ranking nearby actions: {accuracy:.0%} right, one-sided."
+    return f"The critic {quality} at ranking nearby actions: {accuracy:.1%} right, one-sided."
 
 
 def summarise_comparisons(

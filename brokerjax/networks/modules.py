@@ -51,6 +51,13 @@ def initial_memory(settings: NetworkSettings, paths: int) -> Any:
     return (jnp.zeros((paths, settings.lstm)),) * 2 if settings.lstm else ()
 
 
+def summarise(features: Features) -> jax.Array:
+    """All inputs side by side, for a network that assumes nothing about them."""
+    clock, state, urgency, _ = features
+    every_clock = jnp.broadcast_to(clock, (*state.shape[:-1], clock.shape[-1]))
+    return jnp.concatenate([every_clock, state, jnp.arcsinh(urgency)], -1)
+
+
 class Network(nn.Module):
     """One number for each step of sequences whose features are [time, ..., paths, feature].
 
@@ -63,9 +70,7 @@ class Network(nn.Module):
 
     @nn.compact
     def __call__(self, memory: Any, features: Features) -> tuple[Any, jax.Array]:
-        clock, state, urgency, _ = features
-        every_clock = jnp.broadcast_to(clock, (*state.shape[:-1], clock.shape[-1]))
-        summary = jnp.concatenate([every_clock, state, jnp.arcsinh(urgency)], -1)
+        (clock, state, urgency, _), summary = features, summarise(features)
         if self.settings.lstm:
             scanned = nn.scan(
                 nn.OptimizedLSTMCell, variable_broadcast="params", split_rngs={"params": False}
@@ -85,6 +90,35 @@ class Network(nn.Module):
         if self.form.endswith("+mlp"):
             output += CORRECTION_SCALE * Perceptron(self.settings, 1, name="mlp")(summary)[..., 0]
         return memory, output
+
+
+class ActionValue(nn.Module):
+    """The two parts of a Q-function: the state's value, and the rate at which an action adds to it.
+
+    A `quadratic` critic takes that rate to be a parabola that opens downwards.
+    """
+
+    settings: NetworkSettings
+
+    @nn.compact
+    def __call__(self, features: Features, actions: jax.Array) -> tuple[jax.Array, jax.Array]:
+        form, (clock, state, urgency, _) = self.settings.critic, features
+        _, value = Network(self.settings, form, name="value")((), features)
+        # Measured from the speed that would flatten, both parts stay small near the horizon.
+        excess = actions + urgency[..., :1].sum(-1)
+        effect = jnp.zeros_like(excess)
+        if form.startswith("quadratic"):
+            terms = jnp.concatenate([state, urgency], -1)
+            weights = Perceptron(self.settings, terms.shape[-1] + 1, name="parabola")(clock)
+            slope, bend = (weights[..., 1:] * terms).sum(-1), nn.softplus(weights[..., 0])
+            effect += excess * (slope - bend * excess)
+        if form.endswith("mlp"):
+            summary = summarise(features)
+            summary = jnp.broadcast_to(summary, (*excess.shape, summary.shape[-1]))
+            inputs = jnp.concatenate([summary, jnp.arcsinh(excess)[..., None]], -1)
+            output = Perceptron(self.settings, 1, name="mlp")(inputs)[..., 0]
+            effect += output if form == "mlp" else CORRECTION_SCALE * output
+        return value, effect
 
 
 class Level(nn.Module):

@@ -8,6 +8,7 @@ from brokerjax.settings import Count, Settings, Whole
 
 Width = Annotated[Count, Field(le=4096)]
 ActorForm = Literal["gains+mlp", "gains", "mlp"]
+DistributionForm = Literal["gaussian", "state_gaussian", "softmax"]
 CriticForm = Literal["quadratic", "quadratic+mlp", "mlp"]
 
 

@@ -1,4 +1,4 @@
-"""The market as a model-free learner meets it: actions in, observations and rewards out."""
+"""The market as a learner meets it: actions in, observations and rewards out."""
 
 from typing import Any, NamedTuple
 
@@ -8,25 +8,25 @@ import jax.numpy as jnp
 from brokerjax.game.dynamics import Game
 from brokerjax.game.parameters import RewardForm
 from brokerjax.game.rewards import ValueFunction
-from brokerjax.rollout.episodes import play
+from brokerjax.rollout.episodes import play, replay_decisions
 from brokerjax.rollout.policy import Behaviour, Policy
 from brokerjax.rollout.randomness import draw_shocks
 
 
 class Experience(NamedTuple):
-    """All that a learner may learn from, [steps, paths, ...]."""
+    """All that a model-free learner may learn from, [decisions, paths, ...]."""
 
     observations: jax.Array
     carries: Any
     actions: jax.Array  # as proposed, before the market clipped them
     rewards: jax.Array
-    mirrored_observations: jax.Array | None
+    mirrored_observations: jax.Array | None  # after each decision, under the opposite shocks
 
 
 class Trades(NamedTuple):
     """True states and executed actions. Agents hand these back unread, to be priced."""
 
-    x: jax.Array
+    x: jax.Array  # [5, steps, paths]
     actions: jax.Array
 
 
@@ -48,24 +48,38 @@ class Simulator:
         mirror: bool = False,
         potential: ValueFunction | None = None,
     ) -> tuple[Experience, Trades]:
-        """Play a fresh episode for each column of `noise`, [steps, columns].
+        """Play a fresh episode for each column of `noise`, with a decision for each row.
 
-        If `paired`, each also gets a twin with the same market shocks and the opposite noise.
-        The twins make up the second half of the paths. With `mirror`, every step is also replayed
-        with the opposite shock, which doubles the transitions used.
+        Actions are held between decisions. If `paired`, the second half of the paths are twins
+        of the first: they meet the same market shocks. With `mirror`, every decision is also
+        replayed under the opposite shocks, which doubles the transitions used.
         """
-        shocks = draw_shocks(key, jnp.arange(noise.shape[1]), self.steps)
-        if paired:
-            shocks, noise = jnp.tile(shocks, 2), jnp.concatenate([noise, -noise], axis=1)
-        episodes = play(self._game, policy, shocks, behaviour, noise)
+        game, (decisions, paths) = self._game, noise.shape
+        hold, copies = self.steps // decisions, 2 if paired else 1
+        shocks = jnp.tile(draw_shocks(key, jnp.arange(paths // copies), self.steps), copies)
+        episodes = play(game, policy, shocks, behaviour, noise, hold)
+        mirrored = replay_decisions(game, policy.observation_names, episodes, -shocks)
+        rewards = episodes.rewards(reward, game.parameters, potential)
+        if mirror and hold > 1:  # a single step's reward does not depend on its shock
+            own, other = (e.rewards(reward, game.parameters) for e in (episodes, mirrored))
+            rewards += (other - own) / 2
         experience = Experience(
             episodes.observations,
             episodes.carries,
             episodes.proposed_actions,
-            episodes.rewards(reward, self._game.parameters, potential),
-            episodes.mirrored_observations if mirror else None,
+            rewards.reshape(decisions, hold, paths).sum(1),
+            mirrored.observations if mirror else None,
         )
         return jax.lax.stop_gradient(experience), Trades(episodes.x, episodes.outcomes.action)
+
+    def differentiable_payoffs(
+        self, policy: Policy, key: jax.Array, paths: int, decisions: int
+    ) -> tuple[jax.Array, Trades]:
+        """Payoffs through which gradients flow. An agent that calls this uses the model."""
+        shocks = draw_shocks(key, jnp.arange(paths), self.steps)
+        episodes = play(self._game, policy, shocks, hold=self.steps // decisions)
+        payoffs = episodes.rewards("terminal", self._game.parameters).sum(0)
+        return payoffs, Trades(episodes.x, episodes.outcomes.action)
 
 
 def twin_difference(values: jax.Array) -> jax.Array:

@@ -3,27 +3,57 @@
 This is the only place where the answer key may be handed to an agent.
 """
 
+from typing import Any
+
 import jax
 import numpy as np
 
+from brokerjax.agents.a3c import A2C, A3C
+from brokerjax.agents.apg import APG
 from brokerjax.agents.base import Agent
 from brokerjax.agents.controller import Controller
+from brokerjax.agents.ddpg import DDPG
+from brokerjax.agents.dqn import DQN
 from brokerjax.agents.ppo import PPO
 from brokerjax.agents.recalibrate import Recalibrate
-from brokerjax.agents.settings import PPOSettings, RecalibrateSettings, SupervisedSettings
+from brokerjax.agents.reinforce import Reinforce
+from brokerjax.agents.sac import SAC
+from brokerjax.agents.settings.common import GradientSettings, ModelFreeSettings
+from brokerjax.agents.settings.model_based import (
+    APGSettings,
+    RecalibrateSettings,
+    SupervisedSettings,
+)
+from brokerjax.agents.settings.off_policy import DQNSettings, OffPolicySettings
+from brokerjax.agents.settings.on_policy import OnPolicySettings
 from brokerjax.agents.supervised import Supervised
+from brokerjax.agents.td3 import TD3
+from brokerjax.agents.trpo import TRPO
 from brokerjax.evaluation.paths import Market
 from brokerjax.exact.filter import CertaintyEquivalent
 from brokerjax.exact.solution import solve_game, solve_while_tracing, training_value
 from brokerjax.game.parameters import GameParameters
 from brokerjax.game.rewards import ValueFunction
-from brokerjax.networks.actor_critic import Actor, ActorCritic
+from brokerjax.networks.actors import Actor
+from brokerjax.networks.critics import ActorCritic, ActorWithQ, GreedyQ, Judged
 from brokerjax.networks.scales import scales_of
 from brokerjax.pytrees import as_float32
 from brokerjax.rollout.policy import LinearPolicy, Policy
 from brokerjax.runs.config import Config
 from brokerjax.runs.hardware import Hardware
 from brokerjax.training.loop import Schedule, Task
+
+_MODEL_FREE: dict[str, Any] = {
+    "ppo": PPO,
+    "reinforce": Reinforce,
+    "a2c": A2C,
+    "a3c": A3C,
+    "trpo": TRPO,
+    "ddpg": DDPG,
+    "td3": TD3,
+    "sac": SAC,
+    "dqn": DQN,
+}
 
 
 def market_of(parameters: GameParameters) -> Market:
@@ -47,25 +77,48 @@ def frozen_policy(config: Config) -> LinearPolicy | None:
     return reference_policy(believed_game(config)) if is_known else None
 
 
-def potential_of(settings: PPOSettings, game: GameParameters) -> ValueFunction | None:
+def potential_of(settings: ModelFreeSettings, game: GameParameters) -> ValueFunction | None:
     """The shaping potential, if any. Refuses a training reward that has no optimum."""
+    shaping = getattr(settings, "shaping", False)
     # The other forms sum to the payoff, which `solve_game` has checked.
-    if settings.shaping or settings.reward == "first_order":
+    if shaping or settings.reward == "first_order":
         value = training_value(solve_game(game).game, settings.reward)
-        return value if settings.shaping else None
+        return value if shaping else None
     return None
+
+
+def _blank(kind: type[Actor], config: Config, **particulars: Any) -> Any:
+    """A policy with its scales, limit and any base rule, but no weights."""
+    game, settings = believed_game(config), config.agent
+    assert isinstance(settings, GradientSettings)
+    base = frozen_policy(config)
+    return kind({}, scales_of(game), game.action_limit, base, settings.network, **particulars)
+
+
+def _q_learner(settings: OffPolicySettings, config: Config) -> ActorWithQ:
+    interval = 1 / settings.decisions_on(config.training_game.steps)
+    shared = {"interval": interval, "reward_scale": settings.reward_scale}
+    if isinstance(settings, DQNSettings):
+        return _blank(GreedyQ, config, speed_count=settings.speeds, **shared)
+    form = "squashed" if config.agent.name == "sac" else "gaussian"
+    return _blank(ActorWithQ, config, form=form, **shared)
 
 
 def agent_of(config: Config) -> Agent:
     settings, game = config.agent, believed_game(config)
     agent: Agent
-    if isinstance(settings, PPOSettings):
-        base = frozen_policy(config)
-        blank = ActorCritic({}, scales_of(game), game.action_limit, base, settings.network)
-        agent = PPO(settings, blank, potential_of(settings, config.training_game))
+    if isinstance(settings, OnPolicySettings):
+        kind = ActorCritic if getattr(settings, "baseline", True) else Judged
+        blank = _blank(kind, config, form=settings.distribution, speed_count=settings.speeds)
+        potential = potential_of(settings, config.training_game)
+        agent = _MODEL_FREE[settings.name](settings, blank, potential)
+    elif isinstance(settings, OffPolicySettings):
+        potential_of(settings, config.training_game)
+        agent = _MODEL_FREE[settings.name](settings, _q_learner(settings, config))
+    elif isinstance(settings, APGSettings):
+        agent = APG(settings, _blank(Actor, config))
     elif isinstance(settings, SupervisedSettings):
-        pupil = Actor({}, scales_of(game), game.action_limit, None, settings.network)
-        agent = Supervised(settings, pupil, reference_policy(game))
+        agent = Supervised(settings, _blank(Actor, config), reference_policy(game))
     elif isinstance(settings, RecalibrateSettings):
         agent = Recalibrate(settings, game, reference_policy(game), solve_while_tracing)
     else:

@@ -71,6 +71,7 @@ def evaluate(folder: RunFolder, overrides: Flat) -> Record:
         "config": config.model_dump(mode="json"),
         "environment": hardware.environment(),
         "uses_reference": config.agent.uses_reference,
+        "uses_model": config.agent.uses_model,
         **baselines(config, hardware),
         "runs": runs,
         "summary": summarise_seeds(list(tests.values())) | counts,

@@ -72,6 +72,7 @@ def _header(config: Config, hardware: Hardware) -> Record:
         "config": config.model_dump(mode="json"),
         "environment": hardware.environment(),
         "uses_reference": config.agent.uses_reference,
+        "uses_model": config.agent.uses_model,
     }
 
 

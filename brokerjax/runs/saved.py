@@ -23,7 +23,8 @@ def saved_policies(folder: RunFolder) -> dict[int, Policy]:
 class LoadedPolicy:
     """A saved policy for use in any simulator. Paths need not be at the same time.
 
-    `value(carry, observation)` and `sample(carry, observation, key)` exist if the agent had them.
+    `value(carry, observation)`, `q_value(carry, observation, action)` and
+    `sample(carry, observation, key)` exist if the agent had them.
     """
 
     def __init__(self, policy: Any) -> None:
@@ -31,7 +32,7 @@ class LoadedPolicy:
             policy = policy.replace(lockstep=False)
         self._policy = jax.device_put(policy)
         self.observation_names: tuple[str, ...] = policy.observation_names
-        for name in ("value", "sample"):
+        for name in ("value", "q_value", "sample"):
             if hasattr(policy, name):
                 setattr(self, name, self._compiled(name))
         self._act = self._compiled("act")

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from brokerjax.agents.settings import SupervisedSettings
+from brokerjax.agents.settings.model_based import SupervisedSettings
 from brokerjax.evaluation.paths import Market, Paths, score_paths
 from brokerjax.evaluation.statistics import summarise_paths
 from brokerjax.exact.hedges import simple_hedges

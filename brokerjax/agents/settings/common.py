@@ -1,0 +1,135 @@
+"""Keys and rules that several algorithms share."""
+
+import math
+from abc import abstractmethod
+from typing import Annotated, ClassVar, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from brokerjax.game.parameters import RewardForm
+from brokerjax.networks.settings import NetworkSettings
+from brokerjax.settings import Count, Positive, Settings, Share
+
+Epochs = Annotated[Count, Field(le=1000)]
+SpeedCount = Annotated[Count, Field(ge=2, le=1001)]
+
+
+class Passes(NamedTuple):
+    """How one update's episodes are divided among gradient steps."""
+
+    epochs: int = 1
+    minibatches: int = 1
+    sequence_steps: int = 1
+
+
+class AgentSettings(Settings):
+    """What the runner must know about an agent before it loads JAX."""
+
+    uses_model: ClassVar[bool] = False  # whether it takes gradients through the simulator
+
+    @abstractmethod
+    def transitions_per_update(self, steps: int) -> int:
+        """Simulator steps that one update uses, on a grid of `steps`."""
+
+    @abstractmethod
+    def working_floats(self, steps: int) -> int:
+        """A generous count of the numbers that one update holds at once."""
+
+    @property
+    def uses_reference(self) -> bool:
+        """Whether any part of the answer key is handed to the agent."""
+        return True
+
+    @property
+    def old_execution_cost(self) -> float | None:
+        """The cost at which the agent's starting rule was solved, if it has one."""
+        return getattr(self, "base_execution_cost", None)
+
+    def check_grid(self, steps: int) -> None:
+        """Raise `ValueError` if these settings cannot train on a grid of `steps`."""
+
+
+class GradientSettings(AgentSettings):
+    """Agents that train networks on whole episodes."""
+
+    momentum: ClassVar[float] = 0.9  # Adam's; without it, Adam is RMSProp
+
+    network: NetworkSettings = NetworkSettings()
+    learning_rate: Positive = 1.6e-3
+    final_learning_rate_share: Share = 0.0
+    max_gradient_norm: Positive = 0.1
+    paths: Count = 2
+    decisions: Count | None = None
+
+    @property
+    def uses_reference(self) -> bool:
+        return False
+
+    @property
+    def passes(self) -> Passes:
+        return Passes(*(getattr(self, key, 1) for key in Passes._fields))
+
+    def decisions_on(self, steps: int) -> int:
+        """The fewest evenly spaced decisions on the grid that are no fewer than asked for."""
+        fewest = min(self.decisions or steps, steps)
+        return next(count for count in range(fewest, steps + 1) if steps % count == 0)
+
+    def transitions_per_update(self, steps: int) -> int:
+        return self.paths * steps
+
+    def network_floats(self, samples: int) -> int:
+        """Weights, optimiser state and activations for a gradient over `samples`."""
+        widths = (*self.network.hidden, 4 * self.network.lstm, getattr(self, "speeds", 0))
+        return 12 * (sum(widths) + 32) * samples + 36 * sum(widths) * max(widths)
+
+    def working_floats(self, steps: int) -> int:
+        samples = self.paths * self.decisions_on(steps)
+        recorded = 64 * self.paths * steps + 12 * self.network.lstm * samples
+        return recorded + self.network_floats(math.ceil(samples / self.passes.minibatches))
+
+    def check_grid(self, steps: int) -> None:
+        (_, minibatches, length), decisions = self.passes, self.decisions_on(steps)
+        if minibatches * length > decisions:
+            raise ValueError(
+                f"agent.minibatches × agent.sequence_steps ({minibatches} × {length}) exceeds "
+                f"the {decisions} decisions of an episode. Lower one."
+            )
+
+    @model_validator(mode="after")
+    def _memory_sees_every_step(self) -> Self:
+        if self.decisions and (self.network.lstm or self.network.books != "none"):
+            raise ValueError("an LSTM and the books must see every step: set agent.decisions=null")
+        if self.network.lstm and getattr(self, "sequence_steps", 0) == 1:
+            raise ValueError("an LSTM cannot learn from single steps: raise agent.sequence_steps")
+        return self
+
+
+class ModelFreeSettings(GradientSettings):
+    """Agents that explore, and learn from observations and rewards alone."""
+
+    paired: bool = True
+    paired_critic: bool = True
+    mirror: bool = True
+    reward: RewardForm = "terminal"
+    reward_scale: Positive = 1.0
+    discount: Share = 1.0
+    huber_delta: Positive = 0.004
+    critic_learning_rate_share: Positive = 0.75
+
+    @property
+    def fits_differences(self) -> bool:
+        return self.paired and self.paired_critic
+
+    @property
+    def opposes_noise(self) -> bool:
+        """Whether a twin explores by the opposite amount, rather than independently."""
+        return self.paired
+
+    def transitions_per_update(self, steps: int) -> int:
+        return super().transitions_per_update(steps) * (2 if self.mirror else 1)
+
+    @model_validator(mode="after")
+    def _twins_come_in_pairs(self) -> Self:
+        if self.paired and self.paths % 2:
+            raise ValueError("agent.paths must be even when agent.paired is true")
+        return self

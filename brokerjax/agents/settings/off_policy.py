@@ -1,0 +1,76 @@
+"""Settings of the agents that learn a Q-function from replay."""
+
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from brokerjax.agents.settings.common import ModelFreeSettings, SpeedCount
+from brokerjax.settings import Count, NonNegative, Positive, Share
+
+Repeats = Annotated[Count, Field(le=100_000)]
+_FLOATS_A_TRANSITION = 48
+
+
+class OffPolicySettings(ModelFreeSettings):
+    critics: ClassVar[int] = 1
+
+    paths: Count = 8
+    decisions: Count | None = 100
+    replay_size: Count = 40_000
+    batch_size: Count = 128
+    rounds: Repeats = 40
+    critic_steps: Repeats = 1
+    target_rate: Share = 0.1
+
+    def working_floats(self, steps: int) -> int:
+        # The loop holds a few copies of the state, and so of the replay.
+        replay = 4 * _FLOATS_A_TRANSITION * self.replay_size
+        return 64 * self.paths * steps + replay + self.network_floats(4 * self.batch_size)
+
+    def check_grid(self, steps: int) -> None:
+        if self.replay_size < (added := self.paths * self.decisions_on(steps)):
+            raise ValueError(
+                f"agent.replay_size={self.replay_size} cannot hold the {added} decisions of one "
+                "update. Raise it, or lower agent.paths or agent.decisions."
+            )
+
+    @model_validator(mode="after")
+    def _feed_forward(self) -> Self:
+        if self.network.lstm:
+            raise ValueError("replay keeps no sequences: set agent.network.lstm=0")
+        return self
+
+
+class ContinuousSettings(OffPolicySettings):
+    exploration: Positive = 0.5
+    final_exploration_share: Positive = 0.2
+
+
+class DDPGSettings(ContinuousSettings):
+    name: Literal["ddpg"] = "ddpg"
+
+
+class TD3Settings(ContinuousSettings):
+    critics: ClassVar[int] = 2
+
+    name: Literal["td3"] = "td3"
+    rounds: Repeats = 20
+    critic_steps: Repeats = 2
+    target_rate: Share = 0.2
+    target_noise: NonNegative = 0.05
+
+
+class SACSettings(ContinuousSettings):
+    critics: ClassVar[int] = 2
+
+    name: Literal["sac"] = "sac"
+
+
+class DQNSettings(OffPolicySettings):
+    name: Literal["dqn"] = "dqn"
+    speeds: SpeedCount = 21
+    epsilon: Annotated[Share, Field(gt=0)] = 0.3
+    final_exploration_share: Annotated[Share, Field(gt=0)] = 0.2
+    rounds: Repeats = 4
+    critic_steps: Repeats = 10
+    target_rate: Share = 1.0

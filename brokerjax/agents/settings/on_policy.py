@@ -1,0 +1,109 @@
+"""Settings of the policy-gradient agents."""
+
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from brokerjax.agents.settings.common import Epochs, ModelFreeSettings, SpeedCount
+from brokerjax.networks.settings import DistributionForm
+from brokerjax.settings import Count, NonNegative, Positive, Share, Whole
+
+
+class OnPolicySettings(ModelFreeSettings):
+    sequence_steps: Count = 1
+    advantage_scaling: Literal["robust", "standardise"] = "robust"
+    distribution: DistributionForm = "gaussian"
+    speeds: SpeedCount = 41
+    exploration: Positive = 1.8
+    final_exploration_share: Positive = 0.2
+    learn_exploration: bool = False
+    entropy_bonus: NonNegative = 0.0
+    joint_gradient_clip: bool = False
+    critic_warmup_updates: Annotated[Whole, Field(ge=0, le=10**6)] = 0
+    shaping: bool = False
+    base_execution_cost: Positive | None = None
+
+    @property
+    def opposes_noise(self) -> bool:
+        # Opposite twins stray equally far, so their difference says nothing about how far to.
+        return self.paired and self.distribution == "gaussian" and not self.learn_exploration
+
+    @property
+    def uses_reference(self) -> bool:
+        return self.shaping or self.base_execution_cost is not None
+
+    @model_validator(mode="after")
+    def _base_sees_all(self) -> Self:
+        if self.base_execution_cost is not None and self.network.information == "partial":
+            raise ValueError("a base policy needs agent.network.information=full")
+        return self
+
+
+class BootstrappedSettings(OnPolicySettings):
+    gae_lambda: Share | None = None
+    advantage_memory: Positive = 0.02
+    critic_memory: Positive = 0.06
+
+
+class PPOSettings(BootstrappedSettings):
+    name: Literal["ppo"] = "ppo"
+    epochs: Epochs = 1
+    minibatches: Count = 20
+    clip_range: Positive = 0.2
+
+
+class ReinforceSettings(OnPolicySettings):
+    name: Literal["reinforce"] = "reinforce"
+    baseline: bool = True
+    paths: Count = 8
+    decisions: Count | None = 100
+    mirror: bool = False
+    exploration: Positive = 0.5
+
+    @model_validator(mode="after")
+    def _mirror_needs_a_critic(self) -> Self:
+        if self.mirror and not self.baseline:
+            raise ValueError("agent.mirror works through the baseline: set one of them otherwise")
+        return self
+
+
+class A2CSettings(BootstrappedSettings):
+    momentum: ClassVar[float] = 0.0
+
+    name: Literal["a2c"] = "a2c"
+    paths: Count = 4
+    decisions: Count | None = 100
+    exploration: Positive = 0.5
+
+
+class A3CSettings(A2CSettings):
+    name: Literal["a3c"] = "a3c"  # type: ignore[assignment]
+    workers: Annotated[Count, Field(le=1024)] = 4
+
+    def transitions_per_update(self, steps: int) -> int:
+        return self.workers * super().transitions_per_update(steps)
+
+    def working_floats(self, steps: int) -> int:
+        return self.workers * super().working_floats(steps)
+
+
+class TRPOSettings(BootstrappedSettings):
+    name: Literal["trpo"] = "trpo"
+    paths: Count = 16
+    decisions: Count | None = 100
+    exploration: Positive = 0.5
+    epochs: Epochs = 2
+    minibatches: Count = 5
+    max_kl: Positive = 0.01
+    damping: Positive = 0.1
+    conjugate_gradient_steps: Epochs = 10
+
+    def working_floats(self, steps: int) -> int:
+        whole_batch = self.network_floats(self.paths * self.decisions_on(steps))
+        return super().working_floats(steps) + 2 * whole_batch
+
+    @model_validator(mode="after")
+    def _feed_forward(self) -> Self:
+        if self.network.lstm:
+            raise ValueError("trpo has no recurrent form: set agent.network.lstm=0")
+        return self

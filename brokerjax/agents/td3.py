@@ -1,0 +1,27 @@
+"""Twin delayed DDPG (Fujimoto et al. 2018, arXiv:1802.09477).
+
+The lower of two critics values a blurred target action, and the actor waits `critic_steps`.
+"""
+
+import jax
+import jax.numpy as jnp
+
+from brokerjax.agents.off_policy import OffPolicy
+from brokerjax.agents.settings.off_policy import TD3Settings
+from brokerjax.networks.critics import ActorWithQ
+from brokerjax.networks.features import Features
+
+_NOISE_CLIP = 2.5  # standard deviations, as in the paper
+
+
+class TD3(OffPolicy):
+    settings: TD3Settings
+
+    def later_values(
+        self, policy: ActorWithQ, target: ActorWithQ, later: Features, key: jax.Array
+    ) -> jax.Array:
+        _, actions = target.choose((), later)
+        # A row's paths share the blur, so that it cancels between twins.
+        noise = jax.random.normal(key, (*actions.shape[:-1], 1))
+        actions += self.settings.target_noise * jnp.clip(noise, -_NOISE_CLIP, _NOISE_CLIP)
+        return target.q_outputs(later, target.executed(actions)).min(0)
