@@ -10,7 +10,7 @@ from brokerjax.game.books import empty_books, update_books
 from brokerjax.game.dynamics import State, initial_state, step
 from brokerjax.game.observation import by_name
 from brokerjax.game.parameters import GameParameters
-from brokerjax.rollout.episodes import play
+from brokerjax.rollout.episodes import play, replay_decisions
 from brokerjax.rollout.policy import LinearPolicy
 from brokerjax.rollout.randomness import Stream, draw_shocks, stream_key
 
@@ -73,12 +73,15 @@ def test_a_step_worked_on_paper():
     assert outcome.reward == pytest.approx((-6.4 + 0.8 + 4.8 + 9 - 3) / 4)
 
 
+def six_paths():
+    return draw_shocks(jax.random.key(0), jnp.arange(6), 40)
+
+
 @pytest.fixture
 def episodes():
     p = GameParameters(steps=40, initial_broker_inventory=2, broker_terminal_penalty=0.7)
     policy = LinearPolicy(np.tile([-3.0, 0, 0, 20, 0.5], (40, 1)), p.dt)
-    shocks = draw_shocks(jax.random.key(0), jnp.arange(6), p.steps)
-    return p, play(solve_game(p).game, policy, shocks)
+    return p, play(solve_game(p).game, policy, six_paths())
 
 
 def test_reward_forms_differ_as_the_model_says(episodes):
@@ -96,13 +99,29 @@ def test_reward_forms_differ_as_the_model_says(episodes):
 
 def test_a_mirrored_step_reflects_the_shock_and_nothing_else(episodes):
     p, played = episodes
-    mirrored, real = played.mirrored_observations[:-1], played.observations[1:]
+    again = replay_decisions(
+        solve_game(p).game, LinearPolicy.observation_names, played, -six_paths()
+    )
+    mirrored, real = again.observations[:-1], played.observations[1:]
 
     np.testing.assert_allclose(mirrored[..., :4], real[..., :4], atol=1e-12)
     decay = 1 - np.array([p.signal_reversion, p.flow_reversion]) * p.dt
     expected = decay * played.observations[:-1, :, 4:]
     np.testing.assert_allclose((mirrored + real)[..., 4:] / 2, expected, atol=1e-12)
     assert (mirrored[..., 4:] != real[..., 4:]).all()
+
+
+def test_a_held_action_moves_the_market_step_by_step(episodes):
+    p, _ = episodes
+    game, policy = solve_game(p).game, LinearPolicy(np.tile([-3.0, 0, 0, 20, 0.5], (40, 1)), p.dt)
+    held = play(game, policy, six_paths(), hold=8)
+    script = jnp.repeat(held.proposed_actions, 8, axis=0)
+    scripted = play(game, policy, six_paths(), lambda carry, _, action: (carry, action), script)
+
+    assert held.proposed_actions.shape == (5, 6)
+    np.testing.assert_allclose(held.x, scripted.x, atol=1e-12)
+    np.testing.assert_allclose(held.rewards("terminal", p), scripted.rewards("terminal", p))
+    np.testing.assert_allclose(held.observations, scripted.observations[::8], atol=1e-12)
 
 
 def test_the_books_recover_the_informed_flow(episodes):

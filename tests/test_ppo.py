@@ -16,7 +16,8 @@ from brokerjax.agents.advantages import discounted_sums, temporal_differences
 from brokerjax.agents.base import Progress
 from brokerjax.agents.minibatches import deal_steps
 from brokerjax.agents.ppo import clipped_objective
-from brokerjax.agents.settings import PPOSettings
+from brokerjax.agents.settings.common import Passes
+from brokerjax.agents.twins import exploration_noise
 from brokerjax.rollout.simulator import Experience, Simulator, Trades
 from brokerjax.runs.assembly import task_of
 from brokerjax.runs.loading import load_config
@@ -54,8 +55,7 @@ def test_the_clipped_objective_is_pessimistic():
 
 @pytest.mark.parametrize(("steps", "hands", "length"), [(40, 4, 1), (37, 5, 1), (50, 3, 4)])
 def test_each_epoch_uses_every_step_once(steps, hands, length):
-    settings = PPOSettings(epochs=2, minibatches=hands, sequence_steps=length)
-    dealt = np.asarray(deal_steps(KEY, settings, steps))
+    dealt = np.asarray(deal_steps(KEY, Passes(2, hands, length), steps))
 
     for epoch in dealt.reshape(2, -1):
         assert sorted(epoch[epoch < steps]) == list(range(steps))
@@ -65,7 +65,7 @@ def test_each_epoch_uses_every_step_once(steps, hands, length):
 
 def explore(run, key=KEY):
     policy = run.agent.policy(run.agent.init(KEY))
-    noise = jax.random.normal(key, (50, 2))
+    noise = exploration_noise(run.agent.settings, key, 50)
     simulator = Simulator(run.market.game)
     return policy, noise, *simulator.explore(policy, policy.explore, noise, key, "terminal", 1, 1)
 
@@ -82,7 +82,7 @@ def test_twins_share_the_market_and_oppose_the_noise():
 def test_log_probabilities_are_of_the_action_before_clipping():
     run = task(**{"agent.exploration": 5})
     policy, noise, experience, trades = jax.jit(explore)(run)
-    batch = jax.jit(run.agent._prepare)(policy, experience, noise)
+    batch = jax.jit(partial(run.agent._prepare, steps=50))(policy, experience, noise)
 
     assert np.abs(trades.actions).max() == 100 < np.abs(experience.actions).max()
     expected = norm.logpdf(experience.actions / policy.action_unit, scale=5)
@@ -160,7 +160,7 @@ def test_imports_point_up_the_layers_and_learners_never_reach_the_answer_key():
         banned = {*layers[index + 1 :], "reporting"}
         if layer in ("rollout", "networks", "agents"):
             banned.add("exact")
-        for path in (package / layer).glob("*.py"):
+        for path in (package / layer).rglob("*.py"):
             nodes = [n for n in ast.walk(ast.parse(path.read_text())) if hasattr(n, "module")]
             imported = {n.module.split(".")[1] for n in nodes if n.module.startswith("brokerjax.")}
             assert not imported & banned, path

@@ -36,7 +36,7 @@ def gradients_on(
     """The gradient on one dealt minibatch of `data`, whose leaves are [steps, paths, ...]."""
     steps = len(jax.tree.leaves(data)[0])
     is_real, minibatch = (numbers < steps)[..., None], take(data, jnp.minimum(numbers, steps - 1))
-    return jax.grad(loss, has_aux=True)(  # type: ignore[no-any-return]
+    return jax.grad(loss, has_aux=True)(
         weights, minibatch, lambda values: jnp.mean(values, where=is_real)
     )
 

@@ -25,7 +25,7 @@ def trust_region_step(
     _, fisher = jax.linearize(jax.grad(kl), start)
 
     def curvature(vector: jax.Array) -> jax.Array:
-        return fisher(vector) + damping * vector  # type: ignore[no-any-return]
+        return fisher(vector) + damping * vector
 
     direction, _ = jax.scipy.sparse.linalg.cg(curvature, -gradient, maxiter=iterations)
     full_step = direction * jnp.sqrt(2 * max_kl / ((direction * -gradient).sum() + 1e-20))
@@ -34,7 +34,7 @@ def trust_region_step(
         point = start + _SHRINK**tries * full_step
         return (tries < _BACKTRACKS) & ~((loss(point) < before) & (kl(point) <= max_kl))
 
-    tries = jax.lax.while_loop(is_refused, lambda tries: tries + 1, 0)
+    tries = jax.lax.while_loop(is_refused, lambda tries: tries + 1, jnp.zeros((), int))
     return jnp.where(tries < _BACKTRACKS, start + _SHRINK**tries * full_step, start)
 
 

@@ -1,4 +1,4 @@
-"""What pairing means for any model-free agent: the noise it explores with, and its critic's loss."""
+"""What pairing means for a model-free agent: the noise it explores with, and its critic's loss."""
 
 import jax
 import jax.numpy as jnp

@@ -80,7 +80,7 @@ def solve_game(parameters: GameParameters) -> Solution:
     reference, _ = _respond(game, "terminal")
     if (reference.curvature <= 0).any():
         raise InputError(f"The broker has no best response to the informed trader. {_REMEDY}")
-    if not all(np.isfinite(part).all() for part in (*equilibrium, *reference)):
+    if not all(np.isfinite(np.asarray(part)).all() for part in (*equilibrium, *reference)):
         raise InputError(
             "The game's solution is not finite. Look for a game.* value of extreme size, "
             "or try more game.steps."

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from brokerjax.game.dynamics import State
 from brokerjax.game.parameters import STATE_NAMES, GameParameters
@@ -16,7 +17,7 @@ def observe(
     names: tuple[str, ...], parameters: GameParameters, step_number: jax.Array, state: State
 ) -> jax.Array:
     """The named quantities in raw units, on the last axis."""
-    columns = {
+    columns: dict[str, ArrayLike] = {
         "time": step_number * parameters.dt,
         "dt": parameters.dt,
         **dict(zip(STATE_NAMES, state.x, strict=True)),

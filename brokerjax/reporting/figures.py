@@ -161,7 +161,7 @@ def heat_map(rows: Sequence[Record], across: str, down: str) -> Figure:
         cells[y, x] = max(row["lq_loss"], 1e-12)
     figure, (axes,) = _panels(1, 1.4 + 0.4 * len(y_labels))
     image = axes.imshow(cells, norm=LogNorm(), cmap="viridis_r", aspect="auto")
-    for y, x in zip(*np.nonzero(np.isfinite(cells)), strict=True):
+    for y, x in np.argwhere(np.isfinite(cells)).tolist():
         colour = "white" if np.asarray(image.norm(cells[y, x])) > 0.5 else "black"
         axes.text(x, y, f"{cells[y, x]:.2g}", ha="center", va="center", color=colour, size=7)
     axes.set_xticks(range(len(x_labels)), x_labels, rotation=30, ha="right")

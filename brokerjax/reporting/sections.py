@@ -10,7 +10,6 @@ import jax
 import numpy as np
 from matplotlib.figure import Figure
 
-from brokerjax.evaluation.critic import Probe
 from brokerjax.evaluation.profile import Behaviour, effective_gains, record_behaviour
 from brokerjax.evaluation.statistics import describe, difference_over_seeds
 from brokerjax.pytrees import as_float32
@@ -19,7 +18,7 @@ from brokerjax.reporting.tables import Record, Table
 from brokerjax.rollout.policy import LinearPolicy, Policy
 from brokerjax.rollout.randomness import Stream, stream_key
 from brokerjax.runs.assembly import market_of
-from brokerjax.runs.diagnosis import diagnose
+from brokerjax.runs.diagnosis import has_critic, usual_diagnosis
 from brokerjax.runs.folder import RunFolder
 from brokerjax.runs.loading import flatten
 from brokerjax.runs.saved import saved_policies
@@ -88,11 +87,9 @@ def behaviour_plots(folder: RunFolder) -> Iterator[Plot]:
 
 
 def _critic_sections(folder: RunFolder) -> Iterator[Section]:
-    if not hasattr(next(iter(saved_policies(folder).values())), "value"):
+    if not has_critic(folder.config()):
         return
-    usual = Probe()
-    gap = min(usual.gap, folder.config().game.action_limit or usual.gap)
-    diagnosis = diagnose(folder, usual.states, gap, usual.rollouts, MOST_SEEDS)
+    diagnosis = folder.diagnosis() or usual_diagnosis(folder, MOST_SEEDS)
     yield tables.diagnosis_tables(diagnosis)[-1]
     caption = f"One dot for each state of {len(diagnosis['runs'])} seeds; the largest lie outside."
     yield Plot("ranking", "The ranking test", figures.ranking_scatter(diagnosis), caption)

@@ -24,6 +24,7 @@ MEASURE_NAMES = {
     "pnl_worst_5_percent": "P&L, worst 5%",
 }
 _PARTICULAR_NAMES = {
+    "exploration_cost": "payoff given up while training",
     "signal_rmse": "signal RMSE",
     "held_out_rmse": "action RMSE on the reference's paths",
     "frozen_lq_loss": "LQ loss of the frozen rule",

@@ -8,28 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from brokerjax.errors import InputError
-from brokerjax.evaluation.critic import Probe
 from brokerjax.evaluation.statistics import describe, difference_over_seeds
-from brokerjax.runs.diagnosis import diagnose
-from brokerjax.runs.files import CLAIMS_FILE, read_document, write_document
+from brokerjax.runs.diagnosis import kept_diagnosis
+from brokerjax.runs.files import CLAIMS_FILE, write_document
 from brokerjax.runs.folder import Record, RunFolder
 from brokerjax.runs.sweep_file import Claim, SweepPoint
-
-
-def _diagnosis(folder: RunFolder) -> Record:
-    """The usual diagnosis, kept beside the run until seeds are added."""
-    path, usual = folder.path / "diagnosis.json", Probe()
-    kept = [run["seed"] for run in read_document(path)["runs"]] if path.exists() else []
-    if kept != folder.trained_seeds():
-        write_document(path, diagnose(folder, usual.states, usual.gap, usual.rollouts))
-    return read_document(path)
 
 
 def _by_seed(folder: RunFolder, measure: str) -> dict[int, float]:
     source, *path = measure.split(".")
     runs = [run for run in folder.metrics()["runs"] if run["status"] == "done"]
     if source == "diagnosis":
-        runs = _diagnosis(folder)["runs"]
+        runs = kept_diagnosis(folder)["runs"]
     elif source == "curve":
         return {run["seed"]: float(np.mean(run["curve"][path[0]])) for run in runs}
     else:

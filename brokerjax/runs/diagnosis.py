@@ -11,9 +11,9 @@ from brokerjax.evaluation.paths import Market
 from brokerjax.evaluation.ranking import summarise_comparisons
 from brokerjax.pytrees import take
 from brokerjax.rollout.randomness import Stream, stream_key
-from brokerjax.runs.assembly import market_of, potential_of
+from brokerjax.runs.assembly import market_of, policy_template, potential_of
 from brokerjax.runs.config import Config
-from brokerjax.runs.files import FORMAT_VERSION
+from brokerjax.runs.files import FORMAT_VERSION, read_document, write_document
 from brokerjax.runs.folder import Record, RunFolder
 from brokerjax.runs.hardware import announced_hardware
 from brokerjax.runs.judging import judging_config
@@ -37,12 +37,16 @@ def _probe(config: Config, states: int, gap: float, rollouts: int) -> Probe:
     )
 
 
+def has_critic(config: Config) -> bool:
+    return hasattr(policy_template(config), "value")
+
+
 def diagnose(
     folder: RunFolder, states: int, gap: float, rollouts: int, most_seeds: int | None = None
 ) -> Record:
     config = judging_config(folder, {})
     policies = dict(list(saved_policies(folder).items())[:most_seeds])
-    if not all(hasattr(policy, "value") for policy in policies.values()):
+    if not has_critic(config):
         raise InputError(f"The agent in {folder.path} ({config.agent.name}) has no critic.")
     probe, hardware = _probe(config, states, gap, rollouts), announced_hardware(config)
     market = market_of(config.game)
@@ -88,3 +92,16 @@ def diagnose(
             for seed, found in zip(policies, findings, strict=True)
         ],
     }
+
+
+def usual_diagnosis(folder: RunFolder, most_seeds: int | None = None) -> Record:
+    usual = Probe()
+    gap = min(usual.gap, folder.config().game.action_limit or usual.gap)
+    return diagnose(folder, usual.states, gap, usual.rollouts, most_seeds)
+
+
+def kept_diagnosis(folder: RunFolder) -> Record:
+    """The usual diagnosis, stored beside the run so that it is computed once."""
+    if folder.diagnosis() is None:
+        write_document(folder.diagnosis_file, usual_diagnosis(folder))
+    return read_document(folder.diagnosis_file)

@@ -1,4 +1,4 @@
-"""A run folder: one config and any number of its seeds. docs/run-folders.md has the formats."""
+"""A run folder: one config and any number of its seeds. docs/runs.md has the formats."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +34,10 @@ class RunFolder:
     @property
     def checkpoints(self) -> Path:
         return self.path / "checkpoints"
+
+    @property
+    def diagnosis_file(self) -> Path:
+        return self.path / "diagnosis.json"
 
     def policy_file(self, seed: int) -> Path:
         return self.path / "policies" / f"seed-{seed}.npz"
@@ -79,6 +83,13 @@ class RunFolder:
         if not seeds:
             raise InputError(f"No seed in {self.path} has finished training without diverging.")
         return seeds
+
+    def diagnosis(self) -> Record | None:
+        """The stored diagnosis, unless seeds have been added since."""
+        if not self.diagnosis_file.exists():
+            return None
+        stored = read_document(self.diagnosis_file)
+        return stored if [run["seed"] for run in stored["runs"]] == self.trained_seeds() else None
 
     def write_progress(self, rows: list[Record], append: bool) -> None:
         lines = (to_json({"format_version": FORMAT_VERSION, **row}, indent=None) for row in rows)

@@ -7,6 +7,7 @@ from pathlib import Path
 from brokerjax.errors import InputError
 from brokerjax.runs.batches import plan
 from brokerjax.runs.claims import check_claims
+from brokerjax.runs.diagnosis import has_critic, kept_diagnosis
 from brokerjax.runs.execution import execute_all
 from brokerjax.runs.files import (
     CLAIMS_FILE,
@@ -78,6 +79,13 @@ def describe_plan(points: Sequence[SweepPoint]) -> Record:
     }
 
 
+def _diagnose(points: Sequence[Point]) -> None:
+    for point in points:
+        statuses = {run["status"] for run in point.folder.results().values()}
+        if "done" in statuses and has_critic(point.config):
+            kept_diagnosis(point.folder)
+
+
 def run_sweep(
     sweep: Sweep, out: Path, only: Sequence[str], profile: Profile | None
 ) -> list[Record]:
@@ -95,6 +103,8 @@ def run_sweep(
                 execute_all(work)
             else:
                 launch(work, profile)
+            if sweep.diagnose:
+                _diagnose(work)
         finally:
             rows = write_summary(out)
         if sweep.claims:

@@ -94,6 +94,7 @@ class SweepFile(Settings):
     variants: dict[str, Mapping] = Field(default={})
     grid: Mapping = Field(default={})
     random: RandomSearch | None = None
+    diagnose: bool = False
     claims: list[Claim] = Field(default=[])
 
 
@@ -106,6 +107,7 @@ class SweepPoint(NamedTuple):
 
 class Sweep(NamedTuple):
     points: list[SweepPoint]
+    diagnose: bool
     claims: list[Claim]
 
 
@@ -156,4 +158,4 @@ def read_sweep(path: Path, overrides: Iterable[Override] = ()) -> Sweep:
     for label in (label for claim in sweep.claims for label in claim.labels):
         if labels.count(label) != 1:
             raise InputError(f"A claim names {label}, which is not the label of exactly one point.")
-    return Sweep(points, sweep.claims)
+    return Sweep(points, sweep.diagnose, sweep.claims)

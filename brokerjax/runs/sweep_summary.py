@@ -12,6 +12,7 @@ from brokerjax.runs.folder import Record, RunFolder
 
 SWEEP_FILE = "sweep.json"
 _LEADING = ("validation_payoff", "payoff", "lq_loss", "action_rmse", "exploration_cost")
+_CLOCKS = ("compile_seconds", "train_seconds")
 
 
 def _measures(summary: Record) -> Record:
@@ -23,6 +24,13 @@ def _measures(summary: Record) -> Record:
             row[name], row[f"{name}_std"] = described.get("mean"), described.get("std")
             row[f"{name}_ci95_low"], row[f"{name}_ci95_high"] = low, high
     return row
+
+
+def _ranking(folder: RunFolder) -> Record:
+    if (diagnosis := folder.diagnosis()) is None:
+        return {}
+    one_sided = diagnosis["ranking"]["one_sided"]
+    return {"ranking_accuracy": {"mean": one_sided["accuracy"], "ci95": one_sided["ci95"]}}
 
 
 def _standing(row: Record) -> tuple[bool, float]:
@@ -49,8 +57,10 @@ def summary_rows(out: Path) -> list[Record]:
             **{key: point["values"].get(key) for key in swept},
             "seeds": summary.get("seeds", 0),
             "diverged": summary.get("diverged", 0),
-            **_measures(summary),
-            "train_seconds": metrics.get("timing", {}).get("train_seconds"),
+            **_measures(summary | _ranking(folder)),
+            "transitions": max((run["transitions"] for run in metrics.get("runs", [])), default=0),
+            **{clock: metrics.get("timing", {}).get(clock) for clock in _CLOCKS},
+            **{flag: metrics.get(flag) for flag in ("uses_reference", "uses_model")},
             "error": metrics.get("error"),
             "format_version": FORMAT_VERSION,
         }

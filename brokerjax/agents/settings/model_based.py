@@ -12,7 +12,8 @@ class APGSettings(GradientSettings):
     uses_model: ClassVar[bool] = True
 
     name: Literal["apg"] = "apg"
-    paths: Count = 128
+    learning_rate: Positive = 1e-2
+    paths: Count = 512
 
 
 class SupervisedSettings(GradientSettings):

@@ -14,6 +14,7 @@ _FLOATS_A_TRANSITION = 48
 class OffPolicySettings(ModelFreeSettings):
     critics: ClassVar[int] = 1
 
+    learning_rate: Positive = 1e-3
     paths: Count = 8
     decisions: Count | None = 100
     replay_size: Count = 40_000

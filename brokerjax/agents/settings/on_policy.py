@@ -55,6 +55,7 @@ class PPOSettings(BootstrappedSettings):
 class ReinforceSettings(OnPolicySettings):
     name: Literal["reinforce"] = "reinforce"
     baseline: bool = True
+    learning_rate: Positive = 1e-3
     paths: Count = 8
     decisions: Count | None = 100
     mirror: bool = False
@@ -71,6 +72,7 @@ class A2CSettings(BootstrappedSettings):
     momentum: ClassVar[float] = 0.0
 
     name: Literal["a2c"] = "a2c"
+    learning_rate: Positive = 3e-3
     paths: Count = 4
     decisions: Count | None = 100
     exploration: Positive = 0.5
@@ -78,6 +80,7 @@ class A2CSettings(BootstrappedSettings):
 
 class A3CSettings(A2CSettings):
     name: Literal["a3c"] = "a3c"  # type: ignore[assignment]
+    learning_rate: Positive = 4e-3
     workers: Annotated[Count, Field(le=1024)] = 4
 
     def transitions_per_update(self, steps: int) -> int:
@@ -89,12 +92,13 @@ class A3CSettings(A2CSettings):
 
 class TRPOSettings(BootstrappedSettings):
     name: Literal["trpo"] = "trpo"
+    learning_rate: Positive = 5e-3
     paths: Count = 16
     decisions: Count | None = 100
     exploration: Positive = 0.5
     epochs: Epochs = 2
     minibatches: Count = 5
-    max_kl: Positive = 0.01
+    max_kl: Positive = 0.002
     damping: Positive = 0.1
     conjugate_gradient_steps: Epochs = 10
 

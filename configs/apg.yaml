@@ -1,0 +1,8 @@
+# Gradients through the simulator, on a coarse grid. It uses the model.
+agent:
+  name: apg
+  network:
+    actor: gains
+training:
+  transitions: 128e6
+  steps: 100

@@ -1,0 +1,5 @@
+# Deep deterministic policy gradient, holding each action for 50 steps.
+agent:
+  name: ddpg
+training:
+  transitions: 40e6

@@ -1,0 +1,4 @@
+# REINFORCE with no learned baseline.
+extends: reinforce
+agent:
+  baseline: false

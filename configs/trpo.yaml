@@ -1,0 +1,5 @@
+# Trust region policy optimisation, holding each action for 50 steps.
+agent:
+  name: trpo
+training:
+  transitions: 40e6
