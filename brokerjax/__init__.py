@@ -1,6 +1,8 @@
 """Train and judge RL trading agents on a broker-trader game whose exact answer is known."""
 
 from brokerjax.api import (
+    calibrate,
+    collect,
     compare,
     diagnose,
     evaluate,
@@ -17,6 +19,8 @@ from brokerjax.errors import InputError, RunFailed
 __all__ = [
     "InputError",
     "RunFailed",
+    "calibrate",
+    "collect",
     "compare",
     "diagnose",
     "evaluate",

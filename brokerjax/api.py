@@ -11,8 +11,9 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from brokerjax.logs.schema import is_parquet
 from brokerjax.runs.config import Config
-from brokerjax.runs.files import plain
+from brokerjax.runs.files import plain, refuse_existing_file
 from brokerjax.runs.folder import Point, Record, RunFolder
 from brokerjax.runs.loading import (
     Override,
@@ -116,6 +117,28 @@ def plan_sweep(file: Location, *overrides: Override, only: Sequence[str] = ()) -
     return describe_plan(chosen_points(points, only))
 
 
+def collect(config: Source | None = None, *overrides: Override, out: Location) -> Record:
+    """Write the log of a controller's config, or of the policy saved in a run folder."""
+    path = Path(out)
+    is_parquet(path)
+    refuse_existing_file(path)
+    from brokerjax.runs import collecting
+
+    return collecting.collect(
+        *collecting.logger_of(config or "noisy-pass-through", overrides), path
+    )
+
+
+def calibrate(log: Location, *overrides: Override, out: Location | None = None) -> Record:
+    """Estimate the game from a log, and write it as a config. Overrides supply known values."""
+    supplied = read_overrides(overrides)
+    if out is not None:
+        refuse_existing_file(Path(out))
+    from brokerjax.runs import calibration
+
+    return plain(calibration.calibrate(Path(log), supplied, None if out is None else Path(out)))
+
+
 def report(folder: Location) -> Path:
     """Write report.html and its figures for a run or a sweep. Returns the page's path."""
     from brokerjax.reporting.page import write_report
@@ -127,4 +150,4 @@ def load_policy(folder: Location, run: int = 0) -> "LoadedPolicy":
     """The chosen policy of the `run`-th entry in the folder's metrics.json."""
     from brokerjax.runs import saved
 
-    return saved.load_policy(Path(folder), run)
+    return saved.LoadedPolicy(saved.saved_policy(RunFolder(Path(folder)), run))

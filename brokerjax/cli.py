@@ -155,6 +155,33 @@ def sweep(
 
 
 @app.command()
+def collect(
+    out: Annotated[Path, typer.Option(help="A new .parquet or .csv file.")],
+    arguments: ConfigAndOverrides = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the log of a controller, or of a run folder's policy."""
+    source, overrides = _split(arguments)
+    written = api.collect(source, *overrides, out=out)
+    _show(written, as_json, [])
+    typer.echo(f"Wrote {written['rows']:,} rows to {out}", err=True)
+
+
+@app.command()
+def calibrate(
+    log: Path,
+    overrides: Overrides = None,
+    out: Annotated[Path | None, typer.Option(help="A new YAML file for the config.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Estimate the game's parameters from a log."""
+    calibration = api.calibrate(log, *overrides or [], out=out)
+    _show(calibration, as_json, tables.calibration_tables(calibration))
+    for warning in calibration["warnings"]:
+        typer.echo(f"Warning: {warning}", err=True)
+
+
+@app.command()
 def report(folder: Folder) -> None:
     """Write an HTML report and its figures for a run or a sweep."""
     typer.echo(api.report(folder))

@@ -7,7 +7,7 @@ import jax
 from brokerjax.agents.settings import AGENT_SETTINGS
 from brokerjax.pytrees import register_settings
 from brokerjax.rollout.policy import Policy
-from brokerjax.rollout.simulator import Simulator, Trades
+from brokerjax.rollout.simulator import Trades
 
 for _section in AGENT_SETTINGS.values():
     register_settings(_section)
@@ -35,7 +35,8 @@ class Agent(Protocol):
     def init(self, key: jax.Array) -> Any: ...
 
     def update(
-        self, state: Any, simulator: Simulator, key: jax.Array, progress: Progress
-    ) -> tuple[Any, Report]: ...
+        self, state: Any, source: Any, key: jax.Array, progress: Progress, /
+    ) -> tuple[Any, Report]:
+        """`source` is a `Simulator`, or for an offline agent a `Log`."""
 
     def policy(self, state: Any) -> Policy: ...

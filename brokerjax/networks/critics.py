@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from brokerjax.networks.actors import Carry, StochasticActor, one_step
+from brokerjax.networks.distributions import Gaussian
 from brokerjax.networks.features import Features
 from brokerjax.networks.modules import ActionValue, Level, Network
 
@@ -73,6 +74,11 @@ class ActorWithQ(Judged):
         parts = (self.q_parts(features, actions, i) for i in range(len(self.weights["critic"])))
         return jnp.stack([value + self.interval * effect for value, effect in parts])
 
+    def effects_of_speeds(self, features: Features) -> jax.Array:
+        """The first critic's A for each speed of the grid, on a new first axis."""
+        grid = jnp.expand_dims(self.speeds, range(1, features.state.ndim))
+        return self.q_parts(features, grid)[1]
+
     def executed(self, actions: jax.Array) -> jax.Array:
         return actions if self.limit is None else jnp.clip(actions, -self.limit, self.limit)
 
@@ -101,11 +107,39 @@ class GreedyQ(ActorWithQ):
     def choose(
         self, memory: Any, features: Features, noise: jax.Array | None = None
     ) -> tuple[Any, jax.Array]:
-        grid = jnp.expand_dims(self.speeds, range(1, features.state.ndim))
-        best = self.speeds[self.q_parts(features, grid)[1].argmax(0)]
+        best = self.speeds[self.effects_of_speeds(features).argmax(0)]
         if noise is None:
             return memory, best
         # Uniform on (−1, 1) when it is inside, so opposite noise picks the opposite speed.
         position = (2 * jax.scipy.special.ndtr(noise) - 1) / self.epsilon
         pick = jnp.floor((position + 1) / 2 * self.speed_count).astype(int)
         return memory, jnp.where(jnp.abs(position) < 1, self.speeds[pick], best)
+
+
+class ConstrainedQ(ActorWithQ):
+    """Plays the best of `speed_count` actions like the logged ones, each nudged by the actor."""
+
+    perturbation: float = 0.0  # the largest nudge, in network units
+
+    def initialised(self, key: jax.Array) -> Self:
+        imitator = super().initialised(jax.random.fold_in(key, 2)).weights["actor"]
+        return super().initialised(key).including(imitator=imitator, spread=jnp.zeros(()))
+
+    def imitation(self, features: Features) -> Gaussian:
+        _, centre = self.including(actor=self.weights["imitator"]).actor_output((), features)
+        return Gaussian(centre, jnp.exp(self.weights["spread"]))
+
+    def candidates(self, features: Features) -> jax.Array:
+        """On a new first axis. Evenly spaced quantiles stand in for draws."""
+        quantiles = jax.scipy.special.ndtri((jnp.arange(self.speed_count) + 0.5) / self.speed_count)
+        noise = jnp.expand_dims(quantiles, range(1, features.state.ndim))
+        likely = jax.lax.stop_gradient(self.imitation(features).draw(noise))
+        wish = self.actor_output((), features)[1]
+        return likely + self.perturbation * jnp.tanh((wish - likely) / self.perturbation)
+
+    def choose(
+        self, memory: Any, features: Features, noise: jax.Array | None = None
+    ) -> tuple[Any, jax.Array]:
+        candidates = self.candidates(features)
+        best = self.q_parts(features, candidates)[1].argmax(0, keepdims=True)
+        return memory, jnp.take_along_axis(candidates, best, 0)[0]

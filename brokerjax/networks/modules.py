@@ -131,3 +131,14 @@ class Level(nn.Module):
         squares = QUADRATIC_SCALE * _products(features.exogenous, features.exogenous)
         terms = jnp.concatenate([jnp.ones_like(squares[..., :1]), squares], -1)
         return TimeVaryingSum(self.settings, name="weights")(features.clock, terms)
+
+
+class StateValue(nn.Module):
+    """A critic with its level, as one function of the state."""
+
+    settings: NetworkSettings
+
+    @nn.compact
+    def __call__(self, features: Features) -> jax.Array:
+        _, value = Network(self.settings, self.settings.critic, name="value")((), features)
+        return value + Level(self.settings, name="level")(features)

@@ -32,6 +32,10 @@ _PARTICULAR_NAMES = {
     "payoff_gain": "payoff gained over the frozen rule",
     "payoff_gap_closed": "that gain, as a share of the clipped reference's",
     "largest_correction": "largest correction",
+    "predicted_value": "value that the critic predicts",
+    "true_value": "true value",
+    "distance_from_log": "RMS distance from the logged actions",
+    "share_outside_log": "share of time with an inventory never logged",
 }
 _HEADLINE, _RISK = list(MEASURE_NAMES)[:3], list(MEASURE_NAMES)[3:]
 
@@ -83,6 +87,9 @@ def run_tables(metrics: Record) -> list[Table]:
             *(_over_paths(v, metrics["baselines"][k], names) for k, v in HEDGE_NAMES.items()),
         ]
 
+    headline = rows(_HEADLINE)
+    if log := metrics.get("log"):
+        headline.append(["logging policy, in its log", *_over_seeds(log, _HEADLINE)])
     note = (
         f"± is a 95% interval: over seeds for the mean, otherwise over "
         f"{config['evaluation']['paths']:,} common test paths. The optimum's expected payoff is "
@@ -97,7 +104,7 @@ def run_tables(metrics: Record) -> list[Table]:
     ]
     return [
         *([Table("This agent's own measures", ["", agent], particular)] if particular else []),
-        Table("Test results", ["", *map(MEASURE_NAMES.__getitem__, _HEADLINE)], rows(_HEADLINE)),
+        Table("Test results", ["", *map(MEASURE_NAMES.__getitem__, _HEADLINE)], headline),
         Table("Risk", ["", *map(MEASURE_NAMES.__getitem__, _RISK)], rows(_RISK), note),
     ]
 
@@ -112,6 +119,22 @@ def solution_table(solution: Record) -> Table:
         f"Value {solution['value']:.6g}. The continuous-time rule on this grid has action RMSE "
         f"{number(check['action_rmse'])} and LQ loss {number(check['lq_loss'])}.",
     )
+
+
+def calibration_tables(calibration: Record) -> list[Table]:
+    estimates = [
+        [f"game.{key}", number(found["value"]), number(found["standard_error"]), found["source"]]
+        for key, found in calibration["estimates"].items()
+    ]
+    others = [
+        [f"game.{key}", number(calibration["game"][key]), reason]
+        for key, reason in calibration["not_estimated"].items()
+    ]
+    title = f"Estimates from {calibration['episodes']:,} episodes"
+    return [
+        Table(title, ["key", "estimate", "standard error", "from"], estimates),
+        Table("Not estimated", ["key", "value used", "why"], others, "Supply any as key=value."),
+    ]
 
 
 def comparison_table(comparison: Record) -> Table:

@@ -13,6 +13,7 @@ class Stream(IntEnum):
     VALIDATION = 2
     TEST = 3
     DIAGNOSIS = 4
+    LOG = 5
 
 
 def stream_key(stream: Stream, seed: jax.Array | int) -> jax.Array:

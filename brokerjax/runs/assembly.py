@@ -11,9 +11,14 @@ import numpy as np
 from brokerjax.agents.a3c import A2C, A3C
 from brokerjax.agents.apg import APG
 from brokerjax.agents.base import Agent
+from brokerjax.agents.bc import BC
+from brokerjax.agents.bcq import BCQ
 from brokerjax.agents.controller import Controller
+from brokerjax.agents.cql import CQL
 from brokerjax.agents.ddpg import DDPG
 from brokerjax.agents.dqn import DQN
+from brokerjax.agents.iql import IQL
+from brokerjax.agents.offline import OfflineQ
 from brokerjax.agents.ppo import PPO
 from brokerjax.agents.recalibrate import Recalibrate
 from brokerjax.agents.reinforce import Reinforce
@@ -21,21 +26,24 @@ from brokerjax.agents.sac import SAC
 from brokerjax.agents.settings.common import GradientSettings, ModelFreeSettings
 from brokerjax.agents.settings.model_based import (
     APGSettings,
+    HedgeSettings,
     RecalibrateSettings,
     SupervisedSettings,
 )
 from brokerjax.agents.settings.off_policy import DQNSettings, OffPolicySettings
+from brokerjax.agents.settings.offline import BCQSettings, BCSettings, OfflineSettings
 from brokerjax.agents.settings.on_policy import OnPolicySettings
 from brokerjax.agents.supervised import Supervised
 from brokerjax.agents.td3 import TD3
 from brokerjax.agents.trpo import TRPO
 from brokerjax.evaluation.paths import Market
 from brokerjax.exact.filter import CertaintyEquivalent
+from brokerjax.exact.hedges import simple_hedges
 from brokerjax.exact.solution import solve_game, solve_while_tracing, training_value
 from brokerjax.game.parameters import GameParameters
 from brokerjax.game.rewards import ValueFunction
 from brokerjax.networks.actors import Actor
-from brokerjax.networks.critics import ActorCritic, ActorWithQ, GreedyQ, Judged
+from brokerjax.networks.critics import ActorCritic, ActorWithQ, ConstrainedQ, GreedyQ, Judged
 from brokerjax.networks.scales import scales_of
 from brokerjax.pytrees import as_float32
 from brokerjax.rollout.policy import LinearPolicy, Policy
@@ -43,7 +51,7 @@ from brokerjax.runs.config import Config
 from brokerjax.runs.hardware import Hardware
 from brokerjax.training.loop import Schedule, Task
 
-_MODEL_FREE: dict[str, Any] = {
+_LEARNERS: dict[str, Any] = {
     "ppo": PPO,
     "reinforce": Reinforce,
     "a2c": A2C,
@@ -53,6 +61,11 @@ _MODEL_FREE: dict[str, Any] = {
     "td3": TD3,
     "sac": SAC,
     "dqn": DQN,
+    "bc": BC,
+    "bcq": BCQ,
+    "cql": CQL,
+    "iql": IQL,
+    "offline_td3": OfflineQ,
 }
 
 
@@ -63,6 +76,12 @@ def market_of(parameters: GameParameters) -> Market:
 
 def reference_policy(game: GameParameters) -> LinearPolicy:
     return LinearPolicy(solve_game(game).reference.gains, game.dt, game.action_limit)
+
+
+def fixed_rules(game: GameParameters) -> dict[str, Any]:
+    """The gains of the reference and of the simple hedges."""
+    solution = solve_game(game)
+    return {"reference": solution.reference.gains, **simple_hedges(solution.game)}
 
 
 def believed_game(config: Config) -> GameParameters:
@@ -104,6 +123,16 @@ def _q_learner(settings: OffPolicySettings, config: Config) -> ActorWithQ:
     return _blank(ActorWithQ, config, form=form, **shared)
 
 
+def _offline_learner(settings: OfflineSettings, config: Config) -> Actor:
+    if isinstance(settings, BCSettings):
+        return _blank(Actor, config)
+    # Here V is the whole value of a state, so no share of A is added to it.
+    if isinstance(settings, BCQSettings):
+        limits = {"speed_count": settings.candidates, "perturbation": settings.perturbation}
+        return _blank(ConstrainedQ, config, interval=0.0, **limits)
+    return _blank(ActorWithQ, config, interval=0.0, speed_count=getattr(settings, "speeds", 0))
+
+
 def agent_of(config: Config) -> Agent:
     settings, game = config.agent, believed_game(config)
     agent: Agent
@@ -111,10 +140,16 @@ def agent_of(config: Config) -> Agent:
         kind = ActorCritic if getattr(settings, "baseline", True) else Judged
         blank = _blank(kind, config, form=settings.distribution, speed_count=settings.speeds)
         potential = potential_of(settings, config.training_game)
-        agent = _MODEL_FREE[settings.name](settings, blank, potential)
+        agent = _LEARNERS[settings.name](settings, blank, potential)
     elif isinstance(settings, OffPolicySettings):
         potential_of(settings, config.training_game)
-        agent = _MODEL_FREE[settings.name](settings, _q_learner(settings, config))
+        agent = _LEARNERS[settings.name](settings, _q_learner(settings, config))
+    elif isinstance(settings, OfflineSettings):
+        agent = _LEARNERS[settings.name](settings, _offline_learner(settings, config))
+    elif isinstance(settings, HedgeSettings):
+        agent = Controller(
+            LinearPolicy(fixed_rules(game)[settings.rule], game.dt, game.action_limit)
+        )
     elif isinstance(settings, APGSettings):
         agent = APG(settings, _blank(Actor, config))
     elif isinstance(settings, SupervisedSettings):

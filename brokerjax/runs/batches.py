@@ -23,7 +23,9 @@ class Group(NamedTuple):
 
 def _shape(config: Config) -> Hashable:
     structure = tuple(map(static_part, (config.agent, config.game, config.training_game)))
-    return structure, config.updates, config.training.validations, config.evaluation
+    # A batch shares one log, whose states and rewards are rebuilt for one game.
+    log = (config.data, config.game) if config.agent.uses_log else None
+    return structure, log, config.updates, config.training.validations, config.evaluation
 
 
 def by_shape(points: Sequence[Point]) -> list[list[Point]]:

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from brokerjax.agents.settings import AnyAgentSettings
 from brokerjax.game.parameters import GameParameters, GridSteps
+from brokerjax.logs.schema import CollectSettings, DataSettings
 from brokerjax.settings import Count, NonNegative, Positive, Seed, Settings
 
 MAX_SEEDS = 10_000
@@ -19,6 +20,7 @@ INCIDENTAL_KEYS = (
     "logging.tensorboard",
     "training.checkpoint_seconds",
     "training.memory_gb",
+    *(f"collect.{key}" for key in CollectSettings.model_fields),
 )
 
 
@@ -55,6 +57,8 @@ class Config(Settings):
     training: TrainingSettings = TrainingSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     logging: LoggingSettings = LoggingSettings()
+    data: DataSettings = DataSettings()
+    collect: CollectSettings = CollectSettings()
     seeds: Annotated[
         tuple[Seed, ...], Field(min_length=1, max_length=MAX_SEEDS), BeforeValidator(_count_to_list)
     ] = (0, 1, 2, 3, 4)
@@ -84,6 +88,13 @@ class Config(Settings):
 
     def check_trainable(self) -> None:
         """Raise `ValueError` unless the agent, the grid and the budget fit together."""
+        if self.data.path and not self.agent.uses_log:
+            raise ValueError(
+                f"{self.agent.name} does not read data.path. To learn from a log, use one of the "
+                "presets bc, bcq, cql, iql and offline-td3."
+            )
+        if self.agent.uses_log and self.training_game != self.game:
+            raise ValueError("An offline agent trains on its log's grid. Set training.steps=null.")
         self.agent.check_grid(self.training_game.steps)
         if self.training.transitions < self.transitions_per_update:
             raise ValueError(

@@ -11,6 +11,7 @@ from brokerjax.runs.batches import Run, plan
 from brokerjax.runs.files import exclusive
 from brokerjax.runs.folder import Point
 from brokerjax.runs.hardware import Hardware, announced_hardware
+from brokerjax.runs.offline import load_log, refuse_other_log
 from brokerjax.runs.point import OpenPoint, record_failure
 from brokerjax.runs.progress import announce
 from brokerjax.runs.trainer import BatchTrainer, OpenRun
@@ -35,6 +36,8 @@ def _check(point: Point, hardware: Hardware) -> None:
     """Raise `InputError` if the point cannot be trained here."""
     hardware.training_batch(point.config)
     task_of(point.config)
+    if loaded := load_log(point.config):
+        refuse_other_log(point.folder, loaded)
 
 
 def _hardware_for(points: Sequence[Point]) -> Hardware:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
@@ -18,14 +18,25 @@ LOCK_NAME = ".lock"
 PARTIAL_SUFFIX = ".partial"
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+@contextmanager
+def appearing_whole(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(path.name + PARTIAL_SUFFIX)
     with partial.open("wb") as stream:
-        stream.write(content)
+        yield stream
         stream.flush()
         os.fsync(stream.fileno())
     partial.replace(path)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with appearing_whole(path) as stream:
+        stream.write(content)
+
+
+def refuse_existing_file(path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} already exists. Delete it or choose another --out.")
 
 
 def plain(value: Any) -> Any:

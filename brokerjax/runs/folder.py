@@ -39,6 +39,14 @@ class RunFolder:
     def diagnosis_file(self) -> Path:
         return self.path / "diagnosis.json"
 
+    @property
+    def log_file(self) -> Path:
+        return self.path / "log.json"
+
+    def log(self) -> Record | None:
+        """What is known of the log that an offline agent learnt from."""
+        return read_document(self.log_file) if self.log_file.exists() else None
+
     def policy_file(self, seed: int) -> Path:
         return self.path / "policies" / f"seed-{seed}.npz"
 

@@ -25,17 +25,19 @@ _ADJUSTABLE = ("game.", "evaluation.paths", "evaluation.seed", "device")
 _COMPARED = ("payoff", "lq_loss", "action_rmse")
 
 
-def judging_config(folder: RunFolder, overrides: Flat) -> Config:
+def judging_config(
+    folder: RunFolder, overrides: Flat, adjustable: tuple[str, ...] = _ADJUSTABLE
+) -> Config:
     """The stored config, in the market and on the paths that `overrides` ask for."""
     stored = folder.config()
     # Where a run was trained says nothing about where it may be judged.
     anywhere = {"device": "auto", "training.memory_gb": None}
     config = build_config(flat_keys(stored) | anywhere | overrides)
     for key in overrides:
-        if not key.startswith(_ADJUSTABLE):
+        if not key.startswith(adjustable):
             raise InputError(
                 f"{key} has no effect on a saved policy. "
-                "Only game.*, evaluation.paths, evaluation.seed and device can be set here."
+                f"Only keys that start with {', '.join(adjustable)} can be set here."
             )
     if config.game.horizon != stored.game.horizon:
         raise InputError(

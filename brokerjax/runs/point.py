@@ -11,6 +11,7 @@ from brokerjax.runs.curves import curve_of, progress_rows, write_tensorboard
 from brokerjax.runs.files import write_document
 from brokerjax.runs.folder import Point, Record
 from brokerjax.runs.hardware import Hardware
+from brokerjax.runs.offline import load_log, record_log
 from brokerjax.runs.scoring import baselines
 from brokerjax.training.loop import Schedule
 
@@ -22,6 +23,8 @@ class OpenPoint:
         self.folder, self.schedule = point.folder, schedule
         self.config = self.folder.admit(point.config)
         self.folder.write_config(self.config)
+        if loaded := load_log(self.config):
+            record_log(self.folder, loaded)
         self.results = self.folder.results()
         self.states: dict[int, Arrays] = read_checkpoint(self.folder.checkpoints)
         self._periods_logged: dict[int, int] = {}
@@ -56,6 +59,7 @@ class OpenPoint:
             "status": status if len(runs) == len(self.config.seeds) else "running",
             **_header(self.config, hardware),
             **baselines(self.config, hardware),
+            "log": self.folder.log(),
             "runs": runs,
             "summary": _summary(runs),
             "timing": {

@@ -1,6 +1,5 @@
 """Policies saved in a run folder."""
 
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -59,12 +58,11 @@ class LoadedPolicy:
         return self._act(carry, observation)
 
 
-def load_policy(path: Path, run: int) -> LoadedPolicy:
-    folder = RunFolder(path)
-    runs = folder.metrics()["runs"]
+def saved_policy(folder: RunFolder, run: int) -> Policy:
+    path, runs = folder.path, folder.metrics()["runs"]
     if not 0 <= run < len(runs):
         raise InputError(f"run={run}, but {path} holds {len(runs)} runs, counted from 0.")
     seed = runs[run]["seed"]
     if runs[run]["status"] != "done":
         raise InputError(f"Run {run} (seed {seed}) in {path} diverged, so it has no policy.")
-    return LoadedPolicy(read_policy(folder.policy_file(seed), policy_template(folder.config())))
+    return read_policy(folder.policy_file(seed), policy_template(folder.config()))

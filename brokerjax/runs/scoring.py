@@ -11,12 +11,11 @@ from jax.sharding import Mesh
 from brokerjax.agents.settings.model_based import SupervisedSettings
 from brokerjax.evaluation.paths import Market, Paths, score_paths
 from brokerjax.evaluation.statistics import summarise_paths
-from brokerjax.exact.hedges import simple_hedges
 from brokerjax.exact.solution import solve_game
 from brokerjax.pytrees import as_float32, take
 from brokerjax.rollout.policy import LinearPolicy, Policy
 from brokerjax.rollout.randomness import Stream, stream_key
-from brokerjax.runs.assembly import frozen_policy, market_of
+from brokerjax.runs.assembly import fixed_rules, frozen_policy, market_of
 from brokerjax.runs.config import Config
 from brokerjax.runs.hardware import Hardware
 from brokerjax.training.sharding import mesh_for, over_runs, place
@@ -62,8 +61,7 @@ def paths_only(config: Config) -> Config:
 
 @lru_cache(maxsize=8)
 def _rule_scores(config: Config, hardware: Hardware) -> dict[str, Scores]:
-    solution, market = solve_game(config.game), market_of(config.game)
-    rules = {"reference": solution.reference.gains, **simple_hedges(solution.game)}
+    rules, market = fixed_rules(config.game), market_of(config.game)
     entries = [(market, LinearPolicy(gains, config.game.dt)) for gains in rules.values()]
     return dict(zip(rules, score_all(entries, Stream.TEST, config, hardware), strict=True))
 

@@ -9,19 +9,21 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
+from brokerjax.evaluation.offline import against_log
 from brokerjax.evaluation.statistics import summarise_paths
 from brokerjax.pytrees import take
 from brokerjax.rollout.policy import Policy
-from brokerjax.rollout.randomness import Stream
+from brokerjax.rollout.randomness import Stream, stream_key
 from brokerjax.runs.arrays import fill, named_arrays, write_policy
 from brokerjax.runs.assembly import task_of
 from brokerjax.runs.folder import Record
 from brokerjax.runs.hardware import Hardware
+from brokerjax.runs.offline import load_log
 from brokerjax.runs.point import OpenPoint
 from brokerjax.runs.progress import announce, progress_bar
 from brokerjax.runs.scoring import frozen_scores, score_all
 from brokerjax.training.loop import RunState, Schedule, advance, start
-from brokerjax.training.sharding import mesh_for, over_runs, place
+from brokerjax.training.sharding import mesh_for, over_runs, place, share
 
 # Python regains control about this often. The length of a chunk changes no result.
 _CHUNK_SECONDS = 1.0
@@ -42,8 +44,8 @@ class _Choice(NamedTuple):
 @lru_cache(maxsize=8)
 def _programs(schedule: Schedule, mesh: Mesh) -> tuple[Any, Any]:
     return (
-        over_runs(partial(start, schedule), mesh, per_run=1),
-        over_runs(partial(advance, schedule), mesh, per_run=2, shared=2),
+        over_runs(partial(start, schedule), mesh, per_run=1, shared=1),
+        over_runs(partial(advance, schedule), mesh, per_run=2, shared=3),
     )
 
 
@@ -57,6 +59,8 @@ class BatchTrainer:
         self._mesh, self._width = mesh_for(hardware.devices, width), width
         tasks = {point: task_of(point.config) for point in self._points}
         self._tasks = [tasks[run.point]._replace(seed=np.uint32(run.seed)) for run in runs]
+        loaded = load_log(self._config)
+        self._log = None if loaded is None else share(self._mesh, loaded.log)
 
     def run(self, label: str) -> None:
         with progress_bar(label, self._schedule.updates) as show:
@@ -80,9 +84,9 @@ class BatchTrainer:
 
     def _keep(self, batch: RunState, clock: str, since: float) -> None:
         """Hand each run's state to its point, with its share of the time spent."""
-        arrays, share = named_arrays(batch), (time.perf_counter() - since) / len(self._runs)
+        arrays, each = named_arrays(batch), (time.perf_counter() - since) / len(self._runs)
         for index, (point, seed) in enumerate(self._runs):
-            spent = {clock: np.asarray(point.states[seed][clock] + share)}
+            spent = {clock: np.asarray(point.states[seed][clock] + each)}
             point.states[seed] = point.states[seed] | take(arrays, (index, ...)) | spent
 
     def _checkpoint(self) -> None:
@@ -97,18 +101,18 @@ class BatchTrainer:
         began, updates = time.perf_counter(), self._schedule.updates
         start_runs, advance_runs = _programs(self._schedule, self._mesh)
         tasks = self._place(self._tasks)
-        batch = self._place(self._resume(jax.device_get(start_runs(tasks))))
+        batch = self._place(self._resume(jax.device_get(start_runs(tasks, self._log))))
         done, chunk = self._next_update(batch), 1
         show(done, "compiling")
         if done < updates:
-            batch = advance_runs(tasks, batch, 0, 0)
+            batch = advance_runs(tasks, batch, 0, 0, self._log)
         self._keep(batch, "compile_seconds", began)
 
         saved_at = time.perf_counter()
         try:
             while done < updates:
                 began, stop = time.perf_counter(), min(done + chunk, updates)
-                batch = jax.block_until_ready(advance_runs(tasks, batch, done, stop))
+                batch = jax.block_until_ready(advance_runs(tasks, batch, done, stop, self._log))
                 rate = (stop - done) / (time.perf_counter() - began)
                 self._keep(batch, "train_seconds", began)
                 done = self._next_update(batch)
@@ -138,12 +142,15 @@ class BatchTrainer:
         return f"{rate:,.0f} transitions/s, LQ loss {np.median(losses):.3g}"
 
     def _choose(self, states: dict[int, RunState]) -> dict[int, _Choice]:
-        """Each run's last policy or its best so far, whichever earns more on many more paths."""
+        """Each run's last policy or its best so far, whichever earns more on many more paths.
+
+        An offline run keeps its last, since a desk would have no simulator to choose with.
+        """
         candidates: list[tuple[int, Policy, int]] = []
         for index, state in states.items():
             last = self._tasks[index].agent.policy(state.agent)
             candidates.append((index, last, int(state.updates_done)))
-            if 0 < state.best_update < state.updates_done:
+            if self._log is None and 0 < state.best_update < state.updates_done:
                 candidates.append((index, state.best_policy, int(state.best_update)))
         entries = [(self._tasks[index].market, policy) for index, policy, _ in candidates]
         scores = score_all(entries, Stream.VALIDATION, self._config, self._hardware)
@@ -168,11 +175,20 @@ class BatchTrainer:
             if index in chosen and np.isfinite(tests[index]["lq_loss"]):
                 policy, update, payoff = chosen[index]
                 write_policy(point.folder.policy_file(seed), policy)
-                result |= {"status": "done", "test": tests[index]}
+                test = tests[index] | self._offline_measures(index, policy, tests[index])
+                result |= {"status": "done", "test": test}
                 result |= {"chosen_update": update, "validation_payoff": payoff}
             point.results[seed] = result
         for point in self._points:
             point.write_metrics(self._hardware)
+
+    def _offline_measures(self, index: int, policy: Policy, test: Record) -> Record:
+        if self._log is None:
+            return {}
+        market, key = self._tasks[index].market, stream_key(Stream.TEST, self._schedule.path_seed)
+        log = jax.tree.map(lambda leaf: leaf.addressable_data(0), self._log)
+        measures = jax.device_get(against_log(market, policy, log, key))
+        return measures | {"true_value": market.reference.value - test["lq_loss"]}
 
     @staticmethod
     def _result(point: OpenPoint, seed: int, state: RunState) -> Record:

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from brokerjax.agents.base import Agent, Progress
 from brokerjax.evaluation.paths import Market, Paths, score_paths, step_losses
 from brokerjax.pytrees import all_finite, select
+from brokerjax.rollout.logged import Log
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, stream_key
 from brokerjax.rollout.simulator import Simulator
@@ -61,12 +62,12 @@ class RunState(NamedTuple):
 
 
 def _update_agent(
-    schedule: Schedule, task: Task, agent_state: Any, update: jax.Array
+    schedule: Schedule, task: Task, agent_state: Any, update: jax.Array, log: Log | None
 ) -> tuple[Any, dict[str, jax.Array], jax.Array]:
     key = jax.random.fold_in(stream_key(Stream.TRAINING, task.seed), update)
-    simulator = Simulator(task.training_market.game)
+    source = Simulator(task.training_market.game) if log is None else log
     agent_state, report = task.agent.update(
-        agent_state, simulator, key, Progress(update, schedule.updates)
+        agent_state, source, key, Progress(update, schedule.updates)
     )
     if report.trades is None:
         return agent_state, report.metrics, jnp.zeros(())
@@ -74,10 +75,10 @@ def _update_agent(
     return agent_state, report.metrics, cost
 
 
-def start(schedule: Schedule, task: Task) -> RunState:
+def start(schedule: Schedule, task: Task, log: Log | None = None) -> RunState:
     agent_state = task.agent.init(stream_key(Stream.INITIALISATION, task.seed))
     zero, by_period = jnp.zeros((), jnp.int32), jnp.zeros(schedule.periods)
-    metrics = jax.eval_shape(lambda: _update_agent(schedule, task, agent_state, zero)[1])
+    metrics = jax.eval_shape(lambda: _update_agent(schedule, task, agent_state, zero, log)[1])
     return RunState(
         updates_done=zero,
         diverged=jnp.array(False),
@@ -92,8 +93,10 @@ def start(schedule: Schedule, task: Task) -> RunState:
     )
 
 
-def _learn(schedule: Schedule, task: Task, state: RunState, update: jax.Array) -> RunState:
-    agent_state, metrics, cost = _update_agent(schedule, task, state.agent, update)
+def _learn(
+    schedule: Schedule, task: Task, state: RunState, update: jax.Array, log: Log | None
+) -> RunState:
+    agent_state, metrics, cost = _update_agent(schedule, task, state.agent, update, log)
     period = schedule.period_of(update)
     learnt = state._replace(
         updates_done=update + 1,
@@ -118,11 +121,17 @@ def _validate(schedule: Schedule, task: Task, state: RunState, period: jax.Array
 
 
 def advance(
-    schedule: Schedule, task: Task, state: RunState, first: jax.Array, stop: jax.Array
+    schedule: Schedule,
+    task: Task,
+    state: RunState,
+    first: jax.Array,
+    stop: jax.Array,
+    log: Log | None = None,
 ) -> RunState:
     """Run updates `first` to `stop`, exclusive. A run that is ahead of them or diverged waits.
 
     The bounds are shared by a whole batch, so validation is a true branch even under `vmap`.
+    So is the `log`, which an offline agent gets in place of a simulator.
     """
 
     def one_update(update: jax.Array, before: RunState) -> RunState:
@@ -131,7 +140,7 @@ def advance(
             schedule.period_of(update + 1) > period,
             lambda learnt: _validate(schedule, task, learnt, period),
             lambda learnt: learnt,
-            _learn(schedule, task, before, update),
+            _learn(schedule, task, before, update, log),
         )
         return select((before.updates_done == update) & ~before.diverged, after, before)
 

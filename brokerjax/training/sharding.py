@@ -25,6 +25,11 @@ def place(mesh: Mesh, trees: Sequence[Tree]) -> Tree:
     return jax.device_put(stack(padded), NamedSharding(mesh, _BY_RUN))
 
 
+def share(mesh: Mesh, tree: Tree) -> Tree:
+    """One copy on each device, for all its runs."""
+    return jax.device_put(tree, NamedSharding(mesh, _SHARED))
+
+
 def over_runs(function: Callable[..., Any], mesh: Mesh, per_run: int, shared: int = 0) -> Any:
     """Compile `function`, whose first `per_run` arguments differ by run and the rest do not."""
     batched = jax.vmap(function, in_axes=(0,) * per_run + (None,) * shared)

@@ -4,7 +4,7 @@ from typing import Annotated, get_args
 
 from pydantic import Field
 
-from brokerjax.agents.settings import model_based, off_policy, on_policy
+from brokerjax.agents.settings import model_based, off_policy, offline, on_policy
 from brokerjax.agents.settings.common import AgentSettings
 
 _Agents = (
@@ -17,6 +17,12 @@ _Agents = (
     | off_policy.TD3Settings
     | off_policy.SACSettings
     | off_policy.DQNSettings
+    | offline.BCSettings
+    | offline.BCQSettings
+    | offline.CQLSettings
+    | offline.IQLSettings
+    | offline.OfflineTD3Settings
+    | model_based.HedgeSettings
     | model_based.APGSettings
     | model_based.SupervisedSettings
     | model_based.CertaintyEquivalentSettings

@@ -26,6 +26,7 @@ class AgentSettings(Settings):
     """What the runner must know about an agent before it loads JAX."""
 
     uses_model: ClassVar[bool] = False  # whether it takes gradients through the simulator
+    uses_log: ClassVar[bool] = False  # whether it learns from `data.path` instead
 
     @abstractmethod
     def transitions_per_update(self, steps: int) -> int:

@@ -33,14 +33,23 @@ class SupervisedSettings(GradientSettings):
         return self
 
 
-class CertaintyEquivalentSettings(AgentSettings):
-    name: Literal["certainty_equivalent"] = "certainty_equivalent"
+class ControllerSettings(AgentSettings):
+    """Agents that learn nothing."""
 
     def transitions_per_update(self, steps: int) -> int:
         return 0
 
     def working_floats(self, steps: int) -> int:
         return 0
+
+
+class CertaintyEquivalentSettings(ControllerSettings):
+    name: Literal["certainty_equivalent"] = "certainty_equivalent"
+
+
+class HedgeSettings(ControllerSettings):
+    name: Literal["hedge"] = "hedge"
+    rule: Literal["reference", "no_hedge", "pass_through", "twap"] = "reference"
 
 
 class RecalibrateSettings(AgentSettings):

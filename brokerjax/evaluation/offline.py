@@ -1,0 +1,36 @@
+"""How far a policy learnt from a log has left it, and what its critic promises."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from brokerjax.evaluation.paths import Market
+from brokerjax.game.observation import by_name
+from brokerjax.pytrees import take
+from brokerjax.rollout.episodes import play
+from brokerjax.rollout.logged import Log
+from brokerjax.rollout.randomness import draw_shocks
+
+_PATHS = 128
+
+
+@jax.jit
+def against_log(market: Market, policy: Any, log: Log, key: jax.Array) -> dict[str, jax.Array]:
+    count, steps = log.actions.shape
+    spread_evenly = jnp.arange(min(count, _PATHS)) * count // min(count, _PATHS)
+    recorded = log.read(policy.observation_names, spread_evenly)
+    _, actions = policy.choose((), policy.perceive_episodes(recorded.observations)[1])
+    limit = jnp.inf if policy.action_limit is None else policy.action_limit
+    distance = jnp.clip(actions * policy.action_unit, -limit, limit) - recorded.actions
+
+    own = play(market.game, policy, draw_shocks(key, jnp.arange(_PATHS), steps))
+    held = by_name(policy.observation_names, own.observations, True)["broker_inventory"].T
+    logged = log.columns["broker_inventory"]
+    measures = {
+        "distance_from_log": jnp.sqrt(jnp.mean(distance**2)),
+        "share_outside_log": jnp.mean((held < logged.min(0)) | (held > logged.max(0))),
+    }
+    if hasattr(policy, "value"):
+        measures["predicted_value"] = policy.value(*take((own.carries, own.observations), 0))[0]
+    return measures

@@ -1,0 +1,1 @@
+"""A desk's logs: their files, and what can be estimated from them."""

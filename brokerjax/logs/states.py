@@ -1,0 +1,63 @@
+"""The game's state and rewards, rebuilt from a log's columns."""
+
+import numpy as np
+from scipy.signal import lfilter
+
+from brokerjax.game.parameters import GameParameters
+from brokerjax.logs.schema import FILLS
+from brokerjax.logs.table import LogTable
+from brokerjax.rollout.logged import Log
+
+EXOGENOUS = ("signal", "uninformed_flow")
+
+
+def accumulated(speeds: np.ndarray, dt: float, decay: float = 0.0) -> np.ndarray:
+    """What earlier `speeds` have built up by each step, fading at the rate `decay`."""
+    return lfilter([0, dt], [1, decay * dt - 1], speeds, axis=1)
+
+
+def by_episode(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return np.einsum("en,en->e", left, right)
+
+
+def net_purchases(table: LogTable) -> np.ndarray:
+    c = table.columns
+    return (c["hedge_speed"] - c["informed_flow"] - c["uninformed_flow"]) * table.dt
+
+
+def _rewards(table: LogTable, game: GameParameters, impact: np.ndarray) -> np.ndarray:
+    c, dt = table.columns, table.dt
+    if "signal" in c:
+        move = (c["signal"] + game.impact * c["hedge_speed"] - game.resilience * impact) * dt
+    else:  # the same on average, but noisier
+        move = np.diff(c["midprice"], append=c["midprice"][:, -1:])
+    after = c["inventory"] + net_purchases(table)
+    rewards = after * move - game.broker_running_penalty * dt * c["inventory"] ** 2
+    for speed, price in FILLS.items():
+        rewards += (-dt if speed == "hedge_speed" else dt) * c[speed] * (c[price] - c["midprice"])
+    rewards[:, -1] -= game.broker_terminal_penalty * after[:, -1] ** 2
+    return rewards
+
+
+def _autoregression(values: np.ndarray) -> np.ndarray:
+    """The share of a value that survives a step, and the spread of what is added."""
+    now, later = values[:, :-1], values[:, 1:]
+    survival = by_episode(now, later).sum() / (by_episode(now, now).sum() or 1)
+    return np.float32([survival, np.sqrt(np.mean((later - survival * now) ** 2))])
+
+
+def learners_view(table: LogTable, game: GameParameters) -> Log:
+    """`game` supplies what no log holds: the impact, the penalties and the informed start."""
+    c = table.columns
+    impact = np.float32(game.impact * accumulated(c["hedge_speed"], table.dt, game.resilience))
+    purchases = np.float32(accumulated(c["informed_flow"], table.dt))
+    rewards = np.float32(c["reward"] if "reward" in c else _rewards(table, game, impact))
+    exogenous = [name for name in EXOGENOUS if name in c]
+    columns = {
+        "broker_inventory": np.float32(c["inventory"]),
+        "informed_inventory": purchases + np.float32(game.initial_informed_inventory),
+        "impact": impact,
+        **{name: np.float32(c[name]) for name in (*exogenous, "midprice")},
+    }
+    laws = {name: _autoregression(c[name]) for name in exogenous}
+    return Log(columns, np.float32(c["hedge_speed"]), rewards, np.float32(game.dt), laws)

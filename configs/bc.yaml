@@ -1,0 +1,7 @@
+# Behaviour cloning from the log in data.path.
+agent:
+  name: bc
+  network:
+    actor: gains
+training:
+  transitions: 16e6

@@ -1,0 +1,7 @@
+# Conservative Q-learning from the log in data.path.
+agent:
+  name: cql
+  network:
+    actor: gains
+training:
+  transitions: 16e6

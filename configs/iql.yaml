@@ -1,0 +1,7 @@
+# Implicit Q-learning from the log in data.path.
+agent:
+  name: iql
+  network:
+    actor: gains
+training:
+  transitions: 16e6
