@@ -4,4 +4,4 @@ agent:
   network:
     actor: gains
 training:
-  transitions: 16e6
+  transitions: 8e6

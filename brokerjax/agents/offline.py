@@ -20,7 +20,7 @@ from brokerjax.agents.settings.offline import OfflineQSettings, OfflineSettings
 from brokerjax.networks.actors import Actor
 from brokerjax.networks.critics import ActorWithQ
 from brokerjax.networks.features import Features
-from brokerjax.rollout.logged import Log, Recorded
+from brokerjax.rollout.logged import Log, Recorded, spread_pairs
 
 
 class Lesson(NamedTuple):
@@ -45,8 +45,9 @@ class Offline(struct.PyTreeNode):
     def policy(self, state: Learner) -> Any:
         return self.blank.replace(weights=state.weights)
 
-    def lesson(self, policy: Any, recorded: Recorded) -> Lesson:
-        _, features = policy.perceive_episodes(recorded.observations)
+    def lesson(self, policy: Any, recorded: Recorded, widths: Any, steps: int) -> Lesson:
+        """Each recorded step stands for `widths` of an episode's `steps`."""
+        _, features = policy.perceive(recorded.books, recorded.observations)
         return Lesson(features, recorded.actions / policy.action_unit)
 
     def loss(self, weights: Weights, lesson: Lesson, mean: Mean) -> tuple[jax.Array, Metrics]:
@@ -55,10 +56,13 @@ class Offline(struct.PyTreeNode):
     def update(
         self, state: Learner, log: Log, key: jax.Array, progress: Progress
     ) -> tuple[Learner, Report]:
-        s, (sample_key, minibatch_key) = self.settings, jax.random.split(key)
+        s, (count, steps) = self.settings, log.actions.shape
+        step_key, episode_key, minibatch_key = jax.random.split(key, 3)
+        numbers, widths = spread_pairs(step_key, steps, s.decisions_on(steps) // 2)
+        episodes = jax.random.randint(episode_key, (s.paths,), 0, count)
         average = getattr(s, "average_shocks", False)
-        recorded = log.sample(self.blank.observation_names, sample_key, s.paths, average)
-        lesson = self.lesson(self.policy(state), recorded)
+        recorded = log.read(self.blank.observation_names, numbers, episodes, average)
+        lesson = self.lesson(self.policy(state), recorded, widths[:, None], steps)
         rates = dict.fromkeys(state.weights, s.learning_rate * annealing(s, progress))
         state, metrics = descend(state, self.loss, lesson, minibatch_key, s, rates)
         return state, Report(metrics, None)
@@ -77,7 +81,8 @@ class OfflineQ(Offline):
 
     def baseline(self, policy: ActorWithQ, features: Features, critic: int) -> jax.Array:
         """The part of A that V already counts: that of the policy's own action."""
-        return policy.q_parts(features, policy.executed(policy.choose((), features)[1]), critic)[1]
+        own = policy.executed(policy.choose((), features)[1])
+        return policy.q_parts(features, own, critic)[1]
 
     def actor_loss(self, policy: ActorWithQ, lesson: Lesson) -> jax.Array:
         """For each sample. Only the networks that are not the critic's learn from it."""
@@ -86,22 +91,21 @@ class OfflineQ(Offline):
     def critic_penalty(self, policy: ActorWithQ, lesson: Lesson) -> Any:
         return 0.0
 
-    def lesson(self, policy: ActorWithQ, recorded: Recorded) -> Lesson:
-        (steps, paths), rewards = recorded.actions.shape, recorded.rewards / policy.value_unit
-        books, features = policy.perceive_episodes(recorded.observations)
+    def lesson(self, policy: ActorWithQ, recorded: Recorded, widths: Any, steps: int) -> Lesson:
+        (rows, paths), rewards = recorded.actions.shape, recorded.rewards / policy.value_unit
+        books, features = policy.perceive(recorded.books, recorded.observations)
         outcomes, actions = recorded.later.shape[1] // paths, recorded.actions / policy.action_unit
-        _, later = policy.perceive(
-            jax.tree.map(lambda b: jnp.tile(b, outcomes), books), recorded.later
-        )
-        decay, returns, rates = jnp.exp(-1 / (self.settings.critic_memory * steps)), [], []
+        books = jax.tree.map(lambda entry: jnp.tile(entry, outcomes), books)
+        _, later = policy.perceive(books, recorded.later)
+        decay, returns, rates = jnp.exp(-1 / (self.settings.critic_memory * rows)), [], []
         for critic in range(self.settings.critics):
             value, effect = policy.q_parts(features, actions, critic)
             value += policy.level_output(features)
             then = policy.q_parts(later, jnp.zeros(()), critic)[0] + policy.level_output(later)
-            then = then.reshape(steps, outcomes, paths).mean(1).at[-1].set(0)
+            then = recorded.continues * then.reshape(rows, outcomes, paths).mean(1)
             rates.append((rewards + (then - value)) * steps)
             errors = (rates[-1] - effect + self.baseline(policy, features, critic)) / steps
-            returns.append(value + discounted_sums(errors, decay))
+            returns.append(value + discounted_sums(widths * errors, decay))
         return Lesson(features, actions, jnp.stack(returns).min(0), jnp.stack(rates, -1))
 
     def loss(self, weights: Weights, lesson: Lesson, mean: Mean) -> tuple[jax.Array, Metrics]:
@@ -109,6 +113,10 @@ class OfflineQ(Offline):
         losses, level = self.critic_penalty(policy, lesson), policy.level_output(lesson.features)
         for critic in range(s.critics):
             value, effect = policy.q_parts(lesson.features, lesson.actions, critic)
+            # Only the level may fit what a step's paths share. Logged inventories are small, so
+            # a small error in the level would otherwise become a large one in their weights.
+            shared = value.mean(-1, keepdims=True)
+            value += jax.lax.stop_gradient(shared) - shared
             # Neighbouring steps stand in for twins: nearly the same state, and another action.
             misfit = effect - lesson.rates[..., critic]
             for errors in (value + level - lesson.returns, misfit - misfit[::-1]):

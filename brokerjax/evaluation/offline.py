@@ -19,8 +19,8 @@ _PATHS = 128
 def against_log(market: Market, policy: Any, log: Log, key: jax.Array) -> dict[str, jax.Array]:
     count, steps = log.actions.shape
     spread_evenly = jnp.arange(min(count, _PATHS)) * count // min(count, _PATHS)
-    recorded = log.read(policy.observation_names, spread_evenly)
-    _, actions = policy.choose((), policy.perceive_episodes(recorded.observations)[1])
+    recorded = log.read(policy.observation_names, jnp.arange(steps), spread_evenly)
+    _, actions = policy.choose((), policy.perceive(recorded.books, recorded.observations)[1])
     limit = jnp.inf if policy.action_limit is None else policy.action_limit
     distance = jnp.clip(actions * policy.action_unit, -limit, limit) - recorded.actions
 

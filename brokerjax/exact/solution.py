@@ -88,6 +88,12 @@ def solve_game(parameters: GameParameters) -> Solution:
     return Solution(game, reference, equilibrium.broker_gains)
 
 
+def informed_rule(parameters: GameParameters) -> np.ndarray:
+    """The informed trader's gains, unchecked, for searches that may stray outside valid games."""
+    with jax.enable_x64(True):
+        return np.asarray(_nash_equilibrium(parameters).informed_gains)
+
+
 def training_value(game: Game, form: RewardForm) -> ValueFunction:
     """The optimal value of a training reward. Refuses one that can be raised without bound."""
     reference, value = _respond(game, form)

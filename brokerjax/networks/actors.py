@@ -81,17 +81,8 @@ class Actor(struct.PyTreeNode):
 
     def perceive(self, books: Books | None, observation: jax.Array) -> tuple[Any, Features]:
         seen = self._columns(observation)
-        books = None if books is None else update_books(books, seen)
+        books = update_books(books, seen) if books and self.settings.books != "none" else None
         return books, features_of(self.settings, self.scales, seen, books)
-
-    def perceive_episodes(self, observations: jax.Array) -> tuple[Any, Features]:
-        """`perceive` for episodes that the actor did not play, from their first step on."""
-
-        def keep_books(books: Books | None, observation: jax.Array) -> tuple[Any, Any]:
-            return self.perceive(books, observation)[0], books
-
-        empty = self.initial_carry(observations.shape[1]).books
-        return self.perceive(jax.lax.scan(keep_books, empty, observations)[1], observations)
 
     def base_action(self, observation: jax.Array) -> jax.Array:
         if self.base is None:

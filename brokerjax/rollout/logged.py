@@ -5,15 +5,32 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+
+from brokerjax.game.books import Books
 
 
 class Recorded(NamedTuple):
-    """Whole episodes, [steps, paths, ...]."""
+    """Some steps of some episodes, [steps, paths, ...]."""
 
+    books: Books  # as they stood before the observation
     observations: jax.Array
     actions: jax.Array
     rewards: jax.Array
-    later: jax.Array  # [steps, outcomes × paths, names]; the last step's mean nothing
+    later: jax.Array  # [steps, outcomes × paths, names]
+    continues: jax.Array  # [steps, 1]: false at the horizon, where `later` means nothing
+
+
+def spread_pairs(key: jax.Array, steps: int, pairs: int) -> tuple[jax.Array, np.ndarray]:
+    """Step numbers in neighbouring pairs, one pair from each slice of the horizon.
+
+    Slices narrow toward the end, where values change fastest. Also returns how many steps each
+    number stands for.
+    """
+    ends, spare = np.arange(pairs + 1), steps // 2 - pairs
+    ends += np.ceil(spare * (1 - (1 - ends / pairs) ** 2)).astype(int)
+    firsts = 2 * jax.random.randint(key, (pairs,), ends[:-1], ends[1:]) + steps % 2
+    return (firsts[:, None] + jnp.arange(2)).ravel(), np.diff(ends).repeat(2)
 
 
 class Log(NamedTuple):
@@ -23,30 +40,41 @@ class Log(NamedTuple):
     dt: Any
     laws: dict[str, Any]  # (survival, spread) of each column that no action moves, fitted to it
 
-    def read(self, names: tuple[str, ...], episodes: jax.Array, average: bool = False) -> Recorded:
+    def read(
+        self, names: tuple[str, ...], numbers: jax.Array, episodes: jax.Array, average: bool = False
+    ) -> Recorded:
         """With `average`, each step is followed by every combination of ± one typical shock.
 
         The mean of a quadratic over those outcomes is its expectation.
         """
-        actions, rewards, seen = jax.tree.map(
-            lambda column: jnp.asarray(column)[episodes].T,
-            (self.actions, self.rewards, self.columns),
-        )
-        seen["time"] = jnp.broadcast_to(jnp.arange(len(actions))[:, None] * self.dt, actions.shape)
-        seen["dt"] = jnp.full_like(actions, self.dt)
-        seen["last_action"] = jnp.roll(actions, 1, axis=0).at[0].set(0)
-        later = {name: jnp.roll(seen[name], -1, axis=0) for name in names}
+        last = self.actions.shape[1] - 1
+
+        def at(column: Any, number: jax.Array) -> jax.Array:
+            return jnp.asarray(column)[episodes, jnp.clip(number, 0, last)[:, None]]
+
+        def seen_at(number: jax.Array) -> dict[str, jax.Array]:
+            seen = {name: at(column, number) for name, column in self.columns.items()}
+            seen["last_action"] = at(self.actions, number - 1) * (number > 0)[:, None]
+            seen["dt"] = jnp.full_like(seen["last_action"], self.dt)
+            return seen | {"time": number[:, None] * seen["dt"]}
+
+        before, seen, after = (seen_at(numbers + shift) for shift in (-1, 0, 1))
         laws = {name: law for name, law in self.laws.items() if average and name in names}
         outcomes = [
-            later
+            after
             | {
                 name: survival * seen[name] + sign * spread
                 for sign, (name, (survival, spread)) in zip(signs, laws.items(), strict=True)
             }
             for signs in product((-1, 1), repeat=len(laws))
         ]
-        now, *following = (jnp.stack([c[name] for name in names], -1) for c in (seen, *outcomes))
-        return Recorded(now, actions, rewards, jnp.concatenate(following, axis=1))
-
-    def sample(self, names: tuple[str, ...], key: jax.Array, paths: int, average: bool) -> Recorded:
-        return self.read(names, jax.random.randint(key, (paths,), 0, len(self.actions)), average)
+        now, *later = (jnp.stack([c[name] for name in names], -1) for c in (seen, *outcomes))
+        bought = before["informed_inventory"] - self.columns["informed_inventory"][0, 0]
+        return Recorded(
+            Books(before["broker_inventory"], before["uninformed_flow"], 0 * bought, bought),
+            now,
+            at(self.actions, numbers),
+            at(self.rewards, numbers),
+            jnp.concatenate(later, axis=1),
+            (numbers < last)[:, None],
+        )

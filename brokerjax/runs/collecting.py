@@ -14,7 +14,7 @@ import pyarrow.parquet
 from brokerjax.agents.settings.model_based import ControllerSettings
 from brokerjax.errors import InputError
 from brokerjax.game.dynamics import Game
-from brokerjax.logs.schema import FILLS, MAX_ROWS, is_parquet
+from brokerjax.logs.schema import COSTS, FILLS, MAX_ROWS, is_parquet
 from brokerjax.pytrees import as_float32
 from brokerjax.rollout.episodes import play
 from brokerjax.rollout.policy import Policy
@@ -68,7 +68,6 @@ def _record(game: Game, policy: Policy, key: jax.Array, numbers: jax.Array, spre
 def _tables(config: Config, policy: Policy, hardware: Hardware) -> Iterator[pa.Table]:
     p, s, game = config.game, config.collect, as_float32(market_of(config.game).game)
     block = min(hardware.path_block(p.steps), s.episodes)
-    costs = (p.execution_cost, p.informed_fee, p.uninformed_fee)
     for first in range(0, s.episodes, block):
         with hardware.in_use():
             key, numbers = stream_key(Stream.LOG, s.seed), first + jnp.arange(block)
@@ -80,8 +79,8 @@ def _tables(config: Config, policy: Policy, hardware: Hardware) -> Iterator[pa.T
             **{name: np.float64(values.T[:count].ravel()) for name, values in recorded.items()},
         }
         # In float64, because float32 prices would blur the small premiums over the midprice.
-        for (speed, price), cost in zip(FILLS.items(), costs, strict=True):
-            columns[price] = columns["midprice"] + cost * columns[speed]
+        for speed, price in FILLS.items():
+            columns[price] = columns["midprice"] + getattr(p, COSTS[speed]) * columns[speed]
         left_out = [name for name in ("signal", "reward") if not getattr(s, name)]
         metadata = {"format_version": str(FORMAT_VERSION)}
         yield pa.table(columns, metadata=metadata).drop_columns(left_out)

@@ -12,17 +12,29 @@ class OfflineSettings(GradientSettings):
     uses_log: ClassVar[bool] = True
 
     learning_rate: Positive = 3e-3
-    paths: Count = 16
-    minibatches: Count = 25
+    paths: Count = 64
+    decisions: Annotated[Count, Field(ge=2)] | None = 200
+    minibatches: Count = 4
 
     @property
     def passes(self) -> Passes:
         return Passes(1, self.minibatches, 2)
 
+    def decisions_on(self, steps: int) -> int:
+        """The logged decisions read from each episode, in neighbouring pairs."""
+        return min(self.decisions or steps, steps) // 2 * 2
+
+    def transitions_per_update(self, steps: int) -> int:
+        return self.paths * self.decisions_on(steps)
+
+    def working_floats(self, steps: int) -> int:
+        return self.network_floats(8 * self.transitions_per_update(steps))
+
     @model_validator(mode="after")
-    def _as_logged(self) -> Self:
-        if self.network.lstm or self.decisions:
-            raise ValueError("an offline agent needs agent.network.lstm=0 and agent.decisions=null")
+    def _memory_sees_every_step(self) -> Self:
+        # Replaces the general rule: a log gives the books at any step.
+        if self.network.lstm:
+            raise ValueError("an offline agent reads no sequences: set agent.network.lstm=0")
         return self
 
 
@@ -36,11 +48,10 @@ class OfflineQSettings(OfflineSettings):
     discount: ClassVar[float] = 1.0
 
     average_shocks: bool = True
+    # Without it, Adam moves the weights of what the log barely varies as fast as any others.
+    adam_epsilon: Positive = 1e-4
     critic_memory: Positive = 0.1
     huber_delta: Positive = 0.1
-
-    def working_floats(self, steps: int) -> int:
-        return super().working_floats(steps) + 512 * self.critics * self.paths * steps
 
 
 class OfflineTD3Settings(OfflineQSettings):
@@ -53,13 +64,14 @@ class BCQSettings(OfflineQSettings):
     critics: ClassVar[int] = 2
 
     name: Literal["bcq"] = "bcq"
+    critic_memory: Positive = 0.5
     candidates: Annotated[Count, Field(le=100)] = 3
     perturbation: Positive = 0.3
 
 
 class CQLSettings(OfflineQSettings):
     name: Literal["cql"] = "cql"
-    conservatism: NonNegative = 0.1
+    conservatism: NonNegative = 0.03
     speeds: SpeedCount = 11
 
 

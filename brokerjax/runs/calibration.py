@@ -1,0 +1,43 @@
+"""`calibrate`: from a log's file to a config's."""
+
+from pathlib import Path
+
+import yaml
+
+from brokerjax.errors import InputError
+from brokerjax.exact.solution import solve_game
+from brokerjax.logs import calibration
+from brokerjax.logs.table import read_log
+from brokerjax.runs.files import FORMAT_VERSION, write_atomically
+from brokerjax.runs.folder import Record
+from brokerjax.runs.loading import Flat, build_config, flatten
+
+
+def _config_text(found: calibration.Calibration) -> str:
+    notes = {key: f"not estimated: {why}" for key, why in found.not_estimated.items()}
+    for key, estimate in found.estimates.items():
+        notes[key] = f"standard error {estimate['standard_error']:.2g}, from {estimate['source']}"
+    lines = ["# Written by `brokerjax calibrate`.", *(f"# Warning: {w}" for w in found.warnings)]
+    lines.append("game:")
+    for key, value in found.game.items():
+        line = f"  {yaml.safe_dump({key: value}).strip()}"
+        lines.append(f"{line}  # {notes[key]}" if key in notes else line)
+    return "\n".join(lines) + "\n"
+
+
+def calibrate(log: Path, overrides: Flat, out: Path | None) -> Record:
+    assumed = build_config(overrides).game
+    if others := [key for key in overrides if not key.startswith("game.")]:
+        raise InputError(f"{others[0]} plays no part in calibration. Only game.* can be supplied.")
+    names = [key.removeprefix("game.") for key in overrides]
+    table = read_log(log)
+    found = calibration.calibrate(table, assumed, {name: getattr(assumed, name) for name in names})
+    try:
+        solve_game(build_config(flatten({"game": found.game})).game)
+    except InputError as error:
+        raise InputError(
+            f"The game estimated from {log} is not valid. {error} {' '.join(found.warnings)}"
+        ) from None
+    if out is not None:
+        write_atomically(out, _config_text(found).encode())
+    return {"format_version": FORMAT_VERSION, "episodes": table.episodes, **found._asdict()}
