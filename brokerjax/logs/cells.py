@@ -79,7 +79,7 @@ def _csv_batches(path: Path) -> Iterator[Batch]:
             path,
             pyarrow.csv.ReadOptions(use_threads=False, skip_rows=header_line, column_names=names),
             pyarrow.csv.ParseOptions(
-                delimiter,
+                delimiter=delimiter,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=on_ragged_row,

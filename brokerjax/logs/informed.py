@@ -81,11 +81,12 @@ class InformedOrders:
 
     def __call__(self, kept: np.ndarray, direct: Values) -> Values:
         """The fit for some episodes: one Gauss-Newton step from the fit for all."""
-        misfit, signal_per_order = self._misfit(direct | self._named(self._point))
+        misfit, _ = self._misfit(direct | self._named(self._point))
         slopes, misfit = self._slopes[kept].reshape(-1, len(self.keys)), misfit[kept].ravel()
         step = np.linalg.lstsq(slopes, misfit, rcond=1e-9)[0]
         values = self._named(self._point - step)
-        if signal_per_order:
-            shock = signal_per_order * np.sqrt(np.mean((misfit - slopes @ step) ** 2))
+        if "signal" not in self._seen:
+            misfit, signal_per_order = self._misfit(direct | values)
+            shock = signal_per_order * np.sqrt(np.mean(misfit[kept] ** 2))
             values["signal_volatility"] = float(shock / self._table.dt**0.5)
         return values
