@@ -51,7 +51,7 @@ PROBED = {
     "trpo-state-std": ("trpo", {"agent.minibatches": 2, "agent.distribution": "state_gaussian"}),
     "ddpg": ("ddpg", REPLAYED),
     "td3": ("td3", REPLAYED),
-    "sac": ("sac", REPLAYED),
+    "sac": ("sac", REPLAYED | {"agent.exploration": 0.1, "agent.final_exploration_share": 1}),
     "dqn": ("dqn", REPLAYED | {"agent.rounds": 1, "agent.critic_steps": 4}),
     "apg": ("apg", {"training.steps": None}),
 }

@@ -32,7 +32,7 @@ def large(tmp_path_factory):
 
 
 def frame_of(path):
-    return pd.read_csv(path, float_precision="round_trip")
+    return pd.read_csv(path, engine="pyarrow")
 
 
 def assert_same(first, second):
@@ -185,8 +185,8 @@ CONTRADICTIONS = {
     "half-spread of 0.01": ("hedge_fill_price", lambda c: 0.01 * np.sign(c["hedge_speed"])),
     "inventory does not change by": ("inventory", lambda c: -2 * c["inventory"]),
     "uninformed_flow drifts": ("uninformed_flow", lambda c: 30),
-    "shocks to midprice have correlation": ("midprice", lambda c: 0.2 * (np.arange(50) % 2)),
-    "heavy tails": ("midprice", lambda c: 3 * (np.arange(50) > 20)),
+    "shocks to signal have correlation": ("signal", lambda c: 0.2 * (np.arange(50) % 2)),
+    "heavy tails": ("signal", lambda c: 2 * (np.arange(50) == 20)),
     "rule misses informed_flow": ("informed_flow", lambda c: np.roll(c["informed_flow"], 1, 0)),
 }
 

@@ -13,7 +13,7 @@ import brokerjax
 from brokerjax.agents.iql import expectile_loss
 from brokerjax.evaluation.paths import Paths, score_paths
 from brokerjax.game.observation import by_name
-from brokerjax.rollout.logged import spread_pairs
+from brokerjax.rollout.logged import spread_steps
 from brokerjax.runs.assembly import task_of
 from brokerjax.runs.loading import load_config
 from brokerjax.runs.offline import load_log
@@ -21,7 +21,7 @@ from brokerjax.training.loop import Schedule, advance, start
 
 KEY = jax.random.key(0)
 JUDGING = {key: SMALL[key] for key in SMALL if not key.startswith("agent")}
-QUICK = {"agent.network.hidden": [8], "agent.minibatches": 2, "agent.learning_rate": 1e-2}
+QUICK = {"agent.network.hidden": [8], "agent.minibatches": 2}
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +120,7 @@ def test_without_a_signal_the_books_stand_in(data, tmp_path):
 
 def test_averaged_outcomes_have_the_mean_and_spread_of_real_ones(data):
     log, names = load_log(load_config("iql", [data])).log, ("signal", "uninformed_flow")
-    recorded = log.read(names, jnp.array([20]), jnp.array([0]), average=True)
+    recorded = jax.device_get(log.read(names, jnp.array([20]), jnp.array([0]), average=True))
     now, later = (
         by_name(names, seen[0], False) for seen in (recorded.observations, recorded.later)
     )
@@ -130,14 +130,12 @@ def test_averaged_outcomes_have_the_mean_and_spread_of_real_ones(data):
     assert np.cov(*later.values())[0, 1] == pytest.approx(0, abs=1e-5)
 
 
-@pytest.mark.parametrize(("steps", "pairs"), [(5000, 100), (51, 25), (40, 3)])
-def test_sampled_steps_stand_for_the_whole_episode(steps, pairs):
-    numbers, widths = spread_pairs(KEY, steps, pairs)
+@pytest.mark.parametrize(("steps", "count"), [(5000, 200), (51, 51), (40, 7)])
+def test_sampling_can_reach_every_step_and_never_repeats_one(steps, count):
+    draws = jax.vmap(lambda key: spread_steps(key, steps, count))(jax.random.split(KEY, 999))
 
-    assert widths.sum() == steps // 2 * 2
-    assert (np.diff(numbers) > 0).all()
-    assert (np.diff(numbers)[::2] == 1).all()
-    assert steps - 2 * widths[-1] < numbers[-1] < steps
+    assert (np.diff(draws) > 0).all()
+    assert np.unique(draws).tolist() == list(range(steps))
 
 
 def test_an_expectile_worked_on_paper():

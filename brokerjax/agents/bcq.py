@@ -4,7 +4,6 @@ An action is one number, so a Gaussian stands in for the paper's autoencoder of 
 """
 
 import jax
-import jax.numpy as jnp
 
 from brokerjax.agents.offline import Lesson, OfflineQ
 from brokerjax.agents.settings.offline import BCQSettings
@@ -19,4 +18,4 @@ class BCQ(OfflineQ):
         """The imitation's loss, and the perturbation's: it should raise every candidate's Q."""
         candidates = policy.candidates(lesson.features)
         imitation = -policy.imitation(lesson.features).log_prob(lesson.actions)
-        return imitation - jnp.mean(policy.q_parts(lesson.features, candidates)[1], 0)
+        return imitation - self.gains_of(policy, lesson, candidates).min(0).mean(0)

@@ -37,8 +37,7 @@ def apply_gradients(
     jointly = getattr(settings, "joint_gradient_clip", False)
     gradients = clip(gradients) if jointly else {k: clip(g) for k, g in gradients.items()}
     directions: Any
-    transform = optax.scale_by_adam(settings.momentum, eps=getattr(settings, "adam_epsilon", 1e-8))
-    directions, adam = transform.update(gradients, learner.adam)
+    directions, adam = optax.scale_by_adam(settings.momentum).update(gradients, learner.adam)
     weights = {
         name: optax.tree.add_scale(learner.weights[name], -rates[name], direction)
         for name, direction in directions.items()

@@ -110,7 +110,7 @@ class GreedyQ(ActorWithQ):
         best = self.speeds[self.effects_of_speeds(features).argmax(0)]
         if noise is None:
             return memory, best
-        # Uniform on (−1, 1) when it is inside, so opposite noise picks the opposite speed.
+        # Inside (−1, 1) with probability ε, and uniform there.
         position = (2 * jax.scipy.special.ndtr(noise) - 1) / self.epsilon
         pick = jnp.floor((position + 1) / 2 * self.speed_count).astype(int)
         return memory, jnp.where(jnp.abs(position) < 1, self.speeds[pick], best)

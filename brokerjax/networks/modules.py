@@ -133,12 +133,13 @@ class Level(nn.Module):
         return TimeVaryingSum(self.settings, name="weights")(features.clock, terms)
 
 
-class StateValue(nn.Module):
-    """A critic with its level, as one function of the state."""
+class StateRate(nn.Module):
+    """A quadratic in the state with the size of A, which grows with the square of urgency."""
 
     settings: NetworkSettings
 
     @nn.compact
     def __call__(self, features: Features) -> jax.Array:
-        _, value = Network(self.settings, self.settings.critic, name="value")((), features)
-        return value + Level(self.settings, name="level")(features)
+        terms = jnp.concatenate([features.state, features.urgency], -1)
+        terms = jnp.concatenate([jnp.ones_like(terms[..., :1]), _products(terms, terms)], -1)
+        return TimeVaryingSum(self.settings, name="weights")(features.clock, terms)

@@ -21,16 +21,11 @@ class Recorded(NamedTuple):
     continues: jax.Array  # [steps, 1]: false at the horizon, where `later` means nothing
 
 
-def spread_pairs(key: jax.Array, steps: int, pairs: int) -> tuple[jax.Array, np.ndarray]:
-    """Step numbers in neighbouring pairs, one pair from each slice of the horizon.
-
-    Slices narrow toward the end, where values change fastest. Also returns how many steps each
-    number stands for.
-    """
-    ends, spare = np.arange(pairs + 1), steps // 2 - pairs
-    ends += np.ceil(spare * (1 - (1 - ends / pairs) ** 2)).astype(int)
-    firsts = 2 * jax.random.randint(key, (pairs,), ends[:-1], ends[1:]) + steps % 2
-    return (firsts[:, None] + jnp.arange(2)).ravel(), np.diff(ends).repeat(2)
+def spread_steps(key: jax.Array, steps: int, count: int) -> jax.Array:
+    """One step from each slice of the horizon. Slices narrow toward the end, where values race."""
+    ends = np.arange(count + 1)
+    ends += np.ceil((steps - count) * (1 - (1 - ends / count) ** 2)).astype(int)
+    return jax.random.randint(key, (count,), ends[:-1], ends[1:])
 
 
 class Log(NamedTuple):

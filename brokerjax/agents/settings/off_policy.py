@@ -75,3 +75,8 @@ class DQNSettings(OffPolicySettings):
     rounds: Repeats = 4
     critic_steps: Repeats = 10
     target_rate: Share = 1.0
+
+    @property
+    def opposes_noise(self) -> bool:
+        # Twins at opposite speeds would show Q's slope at rest, but not where it peaks.
+        return False

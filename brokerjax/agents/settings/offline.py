@@ -4,25 +4,21 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from brokerjax.agents.settings.common import GradientSettings, Passes, SpeedCount
+from brokerjax.agents.settings.common import GradientSettings, SpeedCount
 from brokerjax.settings import Count, NonNegative, Positive, Real
 
 
 class OfflineSettings(GradientSettings):
     uses_log: ClassVar[bool] = True
 
-    learning_rate: Positive = 3e-3
+    learning_rate: Positive = 1e-2
     paths: Count = 64
-    decisions: Annotated[Count, Field(ge=2)] | None = 200
+    decisions: Count | None = 200
     minibatches: Count = 4
 
-    @property
-    def passes(self) -> Passes:
-        return Passes(1, self.minibatches, 2)
-
     def decisions_on(self, steps: int) -> int:
-        """The logged decisions read from each episode, in neighbouring pairs."""
-        return min(self.decisions or steps, steps) // 2 * 2
+        """The logged decisions read from each episode."""
+        return min(self.decisions or steps, steps)
 
     def transitions_per_update(self, steps: int) -> int:
         return self.paths * self.decisions_on(steps)
@@ -48,10 +44,8 @@ class OfflineQSettings(OfflineSettings):
     discount: ClassVar[float] = 1.0
 
     average_shocks: bool = True
-    # Without it, Adam moves the weights of what the log barely varies as fast as any others.
-    adam_epsilon: Positive = 1e-4
-    critic_memory: Positive = 0.1
-    huber_delta: Positive = 0.1
+    huber_delta: Positive = 10.0
+    urgency_discount: NonNegative = 0.1
 
 
 class OfflineTD3Settings(OfflineQSettings):
@@ -64,18 +58,18 @@ class BCQSettings(OfflineQSettings):
     critics: ClassVar[int] = 2
 
     name: Literal["bcq"] = "bcq"
-    critic_memory: Positive = 0.5
     candidates: Annotated[Count, Field(le=100)] = 3
     perturbation: Positive = 0.3
 
 
 class CQLSettings(OfflineQSettings):
     name: Literal["cql"] = "cql"
-    conservatism: NonNegative = 0.03
+    conservatism: NonNegative = 0.003
     speeds: SpeedCount = 11
 
 
 class IQLSettings(OfflineQSettings):
     name: Literal["iql"] = "iql"
-    expectile: Annotated[Real, Field(gt=0, lt=1)] = 0.9
+    expectile: Annotated[Real, Field(gt=0, lt=1)] = 0.99
+    huber_delta: Positive = 3.0
     inverse_temperature: NonNegative = 10.0
