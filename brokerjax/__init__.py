@@ -1,6 +1,7 @@
 """Train and judge RL trading agents on a broker-trader game whose exact answer is known."""
 
 from brokerjax.api import (
+    audit,
     calibrate,
     collect,
     compare,
@@ -19,6 +20,7 @@ from brokerjax.errors import InputError, RunFailed
 __all__ = [
     "InputError",
     "RunFailed",
+    "audit",
     "calibrate",
     "collect",
     "compare",

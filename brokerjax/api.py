@@ -9,19 +9,21 @@ import json
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from brokerjax.logs.schema import is_parquet
 from brokerjax.runs.config import Config
 from brokerjax.runs.files import plain, refuse_existing_file
 from brokerjax.runs.folder import Point, Record, RunFolder
 from brokerjax.runs.loading import (
+    JUDGING_KEYS,
     Override,
     Source,
     describe_presets,
     identity,
     load_config,
     read_overrides,
+    refuse_other_keys,
     trainable,
 )
 
@@ -115,6 +117,16 @@ def plan_sweep(file: Location, *overrides: Override, only: Sequence[str] = ()) -
     from brokerjax.runs.sweep import chosen_points, describe_plan
 
     return describe_plan(chosen_points(points, only))
+
+
+def audit(policy: Any, *overrides: Override, config: Source | None = None) -> Record:
+    """Score any object with the policy interface, or the one that "MODULE:NAME" names."""
+    changes = read_overrides(overrides)
+    resolved = load_config(config, [changes])
+    refuse_other_keys(changes, JUDGING_KEYS)
+    from brokerjax.runs import audit as auditing
+
+    return plain(auditing.audit(policy, resolved))
 
 
 def collect(config: Source | None = None, *overrides: Override, out: Location) -> Record:

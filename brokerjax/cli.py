@@ -4,6 +4,7 @@ import logging
 import signal
 import sys
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -152,6 +153,19 @@ def sweep(
     typer.echo(f"Results: {out / 'summary.json'}", err=True)
     if bad := [row["point"] for row in rows if row["status"] in ("failed", "diverged")]:
         raise RunFailed(f"These points failed or have diverged seeds: {', '.join(bad)}.")
+
+
+@app.command()
+def audit(
+    policy: Annotated[str, typer.Argument(metavar="MODULE:NAME")],
+    overrides: Overrides = None,
+    config: Annotated[str | None, typer.Option(help="Take the game from this config.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score your own policy against the answer key."""
+    with redirect_stdout(sys.stderr):  # whatever the policy prints is not part of the result
+        found = api.audit(policy, *overrides or [], config=config)
+    _show(found, as_json, tables.audit_tables(found))
 
 
 @app.command()

@@ -166,7 +166,7 @@ def test_calibration_writes_a_config_and_names_what_it_assumed(clean, tmp_path):
     result = command("calibrate", clean, "game.action_limit=null", "--out", out, "--json")
     found, game = strict_json(result.stdout), load_config(out).game
 
-    assert dict(game) == found["game"]
+    assert dict(game).items() >= found["game"].items()
     assert (game.steps, game.action_limit) == (50, None)
     assert game.execution_cost == pytest.approx(1.2e-3)
     assert "you must supply" in found["not_estimated"]["broker_terminal_penalty"]

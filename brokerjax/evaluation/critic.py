@@ -11,12 +11,12 @@ import jax.numpy as jnp
 
 from brokerjax.agents.advantages import discounted_sums, values_along
 from brokerjax.evaluation.paths import Market
-from brokerjax.game.parameters import RewardForm
+from brokerjax.game.parameters import GameParameters, RewardForm
 from brokerjax.game.rewards import ValueFunction
 from brokerjax.pytrees import take
 from brokerjax.rollout.episodes import Episodes, play
 from brokerjax.rollout.policy import PolicyWithCritic
-from brokerjax.rollout.randomness import draw_shocks
+from brokerjax.rollout.randomness import market_shocks
 
 FORMS = ("centred", "one_sided")
 _VARIANCE_PATHS = 128
@@ -33,6 +33,11 @@ class Probe(NamedTuple):
     discount: float = 1.0
     potential: ValueFunction | None = None
 
+    @classmethod
+    def within(cls, action_limit: float | None) -> "Probe":
+        """The usual test, with its actions closer together if the limit demands it."""
+        return cls(gap=min(cls().gap, action_limit or cls().gap))
+
 
 class Comparisons(NamedTuple):
     """By how much the second action of a pair beats the first, for each state and form."""
@@ -42,7 +47,7 @@ class Comparisons(NamedTuple):
     monte_carlo: jax.Array  # [states, forms, antithetic pairs]
 
 
-def _actions_to_try(own: jax.Array, side: jax.Array, gap: float, limit: Any) -> jax.Array:
+def actions_to_try(own: jax.Array, side: jax.Array, gap: float, limit: Any) -> jax.Array:
     """[forms, 2, paths]. A pair that the limit would squeeze is moved inside it."""
     limit = jnp.inf if limit is None else limit
     centre = jnp.clip(own, gap / 2 - limit, limit - gap / 2)
@@ -65,6 +70,26 @@ def _critics_view(
     )
 
 
+def trial(
+    parameters: GameParameters, key: jax.Array, number: jax.Array, probe: Probe
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """One state's step, the side tried there, and shocks that all actions share."""
+    step_key, side_key, shock_key = jax.random.split(jax.random.fold_in(key, number), 3)
+    # One state in each equal slice of the horizon.
+    step = ((number + jax.random.uniform(step_key)) * parameters.steps / probe.states).astype(int)
+    step = jnp.minimum(step, parameters.steps - 1)
+    draws = market_shocks(parameters, shock_key, jnp.arange(probe.rollouts // 2))
+    is_past = jnp.arange(parameters.steps) < step
+    shocks = jnp.where(is_past[:, None, None], draws[..., :1], jnp.dstack([draws, -draws]))
+    return step, jax.random.rademacher(side_key, ()), jnp.tile(shocks, 2 * len(FORMS))
+
+
+def second_less_first(values: Any) -> Any:
+    """From a trial's paths to [forms, antithetic pairs]."""
+    by_action = values.reshape(len(FORMS), 2, 2, -1).mean(2)
+    return by_action[:, 1] - by_action[:, 0]
+
+
 def compare_actions(
     market: Market, policy: PolicyWithCritic, key: jax.Array, probe: Probe
 ) -> Comparisons:
@@ -73,31 +98,18 @@ def compare_actions(
     All actions meet the same future shocks.
     """
     parameters = market.game.parameters
-    steps, layout = parameters.steps, (len(FORMS), 2, probe.rollouts)
 
     def at_state(number: jax.Array) -> Comparisons:
-        step_key, side_key, shock_key = jax.random.split(jax.random.fold_in(key, number), 3)
-        # One state in each equal slice of the horizon.
-        step = ((number + jax.random.uniform(step_key)) * steps / probe.states).astype(int)
-        side = jax.random.rademacher(side_key, ())
-        draws = draw_shocks(shock_key, jnp.arange(probe.rollouts // 2), steps)
-        is_past = jnp.arange(steps) < step
-        shocks = jnp.where(is_past[:, None, None], draws[..., :1], jnp.dstack([draws, -draws]))
+        step, side, shocks = trial(parameters, key, number, probe)
 
         def deviate(carry: Any, observation: jax.Array, now: jax.Array) -> tuple[Any, jax.Array]:
             carry, own = policy.act(carry, observation)
-            tried = _actions_to_try(own[: probe.rollouts], side, probe.gap, parameters.action_limit)
+            tried = actions_to_try(own[: probe.rollouts], side, probe.gap, parameters.action_limit)
             return carry, jnp.where(now == step, tried.ravel(), own)
 
-        episodes = play(
-            market.game, policy, jnp.tile(shocks, 2 * len(FORMS)), deviate, jnp.arange(steps)
-        )
+        episodes = play(market.game, policy, shocks, deviate, jnp.arange(parameters.steps))
         q = _critics_view(market, policy, episodes, step, probe)
         payoff = episodes.rewards("terminal", parameters).sum(0)
-
-        def second_less_first(values: jax.Array) -> jax.Array:
-            return jnp.diff(values.reshape(layout), axis=1).reshape(len(FORMS), 2, -1).mean(1)
-
         return Comparisons(step, second_less_first(q).mean(-1), second_less_first(payoff))
 
     at_once = min(_STATES_AT_ONCE, probe.states)
@@ -110,7 +122,7 @@ def explained_variance(
     """1 − Var(return − V) / Var(return), on fresh paths, exploring if the policy can."""
     parameters = market.game.parameters
     shock_key, noise_key = jax.random.split(key)
-    shocks = draw_shocks(shock_key, jnp.arange(_VARIANCE_PATHS), parameters.steps)
+    shocks = market_shocks(parameters, shock_key, jnp.arange(_VARIANCE_PATHS))
     keys = jax.random.split(noise_key, parameters.steps)
     episodes = play(market.game, policy, shocks, getattr(policy, "sample", None), keys)
     returns = discounted_sums(

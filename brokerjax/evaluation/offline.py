@@ -10,7 +10,7 @@ from brokerjax.game.observation import by_name
 from brokerjax.pytrees import take
 from brokerjax.rollout.episodes import play
 from brokerjax.rollout.logged import Log
-from brokerjax.rollout.randomness import draw_shocks
+from brokerjax.rollout.randomness import market_shocks
 
 _PATHS = 128
 
@@ -24,7 +24,7 @@ def against_log(market: Market, policy: Any, log: Log, key: jax.Array) -> dict[s
     limit = jnp.inf if policy.action_limit is None else policy.action_limit
     distance = jnp.clip(actions * policy.action_unit, -limit, limit) - recorded.actions
 
-    own = play(market.game, policy, draw_shocks(key, jnp.arange(_PATHS), steps))
+    own = play(market.game, policy, market_shocks(market.game.parameters, key, jnp.arange(_PATHS)))
     held = by_name(policy.observation_names, own.observations, True)["broker_inventory"].T
     logged = log.columns["broker_inventory"]
     measures = {

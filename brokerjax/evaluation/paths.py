@@ -9,7 +9,7 @@ from brokerjax.exact.reference import Reference
 from brokerjax.game.dynamics import Game, clip_action, feedback
 from brokerjax.rollout.episodes import Episodes, play
 from brokerjax.rollout.policy import LinearPolicy, Policy, following
-from brokerjax.rollout.randomness import draw_shocks
+from brokerjax.rollout.randomness import market_shocks
 
 PathScores = dict[str, jax.Array]
 
@@ -82,7 +82,7 @@ def score_paths(market: Market, policy: Policy, paths: Paths, held_out: bool = F
     numbers = jnp.arange(blocks * -(-paths.total // blocks)).reshape(blocks, -1)
 
     def one_block(path_numbers: jax.Array) -> PathScores:
-        shocks = draw_shocks(paths.key, path_numbers, market.game.parameters.steps)
+        shocks = market_shocks(market.game.parameters, paths.key, path_numbers)
         episodes = play(market.game, policy, shocks)
         scores = score_episodes(market, episodes) | _particular_scores(policy, episodes)
         if held_out:

@@ -1,15 +1,17 @@
 """What a policy does over time: its gains, where its loss arises, and sample paths."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from brokerjax.evaluation.paths import Market, best_actions, step_losses
-from brokerjax.rollout.episodes import play
+from brokerjax.exact.reference import Reference
+from brokerjax.game.parameters import STATE_NAMES, GameParameters
+from brokerjax.rollout.episodes import Episodes, play
 from brokerjax.rollout.policy import Policy
-from brokerjax.rollout.randomness import draw_shocks
+from brokerjax.rollout.randomness import market_shocks
 
 _PATHS = 256
 _TIMES = 50
@@ -23,8 +25,11 @@ class Behaviour(NamedTuple):
 
 
 def record_behaviour(market: Market, policy: Policy, key: jax.Array) -> Behaviour:
-    shocks = draw_shocks(key, jnp.arange(_PATHS), market.game.parameters.steps)
-    episodes = play(market.game, policy, shocks)
+    shocks = market_shocks(market.game.parameters, key, jnp.arange(_PATHS))
+    return behaviour_of(market, play(market.game, policy, shocks))
+
+
+def behaviour_of(market: Market, episodes: Episodes) -> Behaviour:
     x, actions, reference = episodes.x, episodes.outcomes.action, market.reference
     return Behaviour(x, actions, best_actions(reference, x), step_losses(reference, x, actions))
 
@@ -45,3 +50,27 @@ def effective_gains(behaviour: Behaviour, limit: float | None) -> tuple[np.ndarr
             inputs = np.vstack([x[varies, step][:, free], np.ones(free.sum())]).T
             gains[row, varies] = np.linalg.lstsq(inputs, actions[step, free])[0][:-1]
     return steps, gains
+
+
+def gain_errors(behaviour: Behaviour, reference: Reference, game: GameParameters) -> dict[str, Any]:
+    """The policy's gains beside the best ones, and its worst error in each variable.
+
+    An error's `loss_rate` is the LQ loss for each unit of time that it would cause alone.
+    """
+    steps, fitted = effective_gains(behaviour, game.action_limit)
+    best, curvature = np.asarray(reference.gains)[steps], np.asarray(reference.curvature)[steps]
+    sizes = np.mean(np.asarray(behaviour.x, np.float64)[:, steps] ** 2, -1).T
+    rates = curvature[:, None] / game.dt * (fitted - best) ** 2 * sizes
+    columns = {"policy": fitted, "optimal": best, "loss_rate": rates}
+    worst = [
+        {"variable": name, "time": steps[row] * game.dt}
+        | {key: values[row, index] for key, values in columns.items()}
+        for index, name in enumerate(STATE_NAMES)
+        if np.isfinite(rates[:, index]).any()
+        for row in [np.nanargmax(rates[:, index])]
+    ]
+    return {
+        "time": steps * game.dt,
+        **{key: dict(zip(STATE_NAMES, values.T, strict=True)) for key, values in columns.items()},
+        "worst": sorted(worst, key=lambda error: -error["loss_rate"]),
+    }

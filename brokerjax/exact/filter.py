@@ -8,7 +8,7 @@ from flax import struct
 
 from brokerjax.game.books import Books, empty_books, update_books
 from brokerjax.game.dynamics import Game, clip_action, feedback
-from brokerjax.game.observation import PARTIAL_INFORMATION, by_name, step_at
+from brokerjax.game.observation import SEEN, by_name, step_at
 
 _SIGNAL = 3
 
@@ -23,7 +23,7 @@ class CertaintyEquivalent(struct.PyTreeNode):
 
     game: Game
     gains: jax.Array
-    observation_names: ClassVar[tuple[str, ...]] = PARTIAL_INFORMATION
+    observation_names: ClassVar[tuple[str, ...]] = SEEN["partial"]
 
     def initial_carry(self, paths: int) -> Belief:
         return Belief(empty_books(paths), jnp.zeros((paths, 5)))

@@ -20,7 +20,7 @@ class QuadraticGame(NamedTuple):
 
 
 def quadratic_game(game: Game, form: RewardForm = "terminal") -> QuadraticGame:
-    parameters = game.parameters.model_copy(update={"action_limit": None})
+    parameters = game.parameters.without_pieces().model_copy(update={"action_limit": None})
     start = initial_state(parameters)
     origin, calm = jnp.zeros(6), jnp.zeros(len(SHOCK_NAMES))
 

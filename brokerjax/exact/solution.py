@@ -20,6 +20,7 @@ from brokerjax.exact.reference import (
 )
 from brokerjax.game.dynamics import Game
 from brokerjax.game.parameters import GameParameters, RewardForm
+from brokerjax.game.pieces import pieces_of
 from brokerjax.game.rewards import ValueFunction
 
 _nash_equilibrium = jax.jit(nash_equilibrium)
@@ -63,8 +64,12 @@ def _refuse_coarse_grid(parameters: GameParameters) -> None:
 
 @lru_cache(maxsize=32)
 def solve_game(parameters: GameParameters) -> Solution:
-    """The informed trader's rule and the broker's answer key. Raises `InputError` if none."""
+    """The informed trader's rule and the broker's answer key, with no pieces in play.
+
+    Raises `InputError` if there is none.
+    """
     _refuse_coarse_grid(parameters)
+    pieces_of(parameters)  # refuses a user's piece that cannot be loaded
     with jax.enable_x64(True):
         equilibrium = jax.device_get(_nash_equilibrium(parameters))
     game = Game(parameters, equilibrium.informed_gains)

@@ -22,8 +22,12 @@ def empty_books(paths: int) -> Books:
 
 
 def update_books(books: Books, seen: Columns) -> Books:
-    """Whatever part of the last change in inventory she cannot explain was informed flow."""
+    """Whatever part of the last change in inventory she cannot explain was informed flow.
+
+    If she cannot see uninformed flow, that is counted in too.
+    """
     bought = (seen["broker_inventory"] - books.inventory) / seen["dt"]
     flow = jnp.where(seen["time"] > 0, seen["last_action"] - books.uninformed_flow - bought, 0)
     purchases = books.informed_purchases + flow * seen["dt"]
-    return Books(seen["broker_inventory"], seen["uninformed_flow"], flow, purchases)
+    uninformed = seen.get("uninformed_flow", jnp.zeros_like(flow))
+    return Books(seen["broker_inventory"], uninformed, flow, purchases)

@@ -4,13 +4,14 @@ The five state variables lie on the *first* axis of `x`, so the same code serves
 thousands. There are no matrix products here: a GPU may round those to three digits.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import chex
 import jax
 import jax.numpy as jnp
 
 from brokerjax.game.parameters import STATE_NAMES, GameParameters
+from brokerjax.game.pieces import pieces_of, with_noise
 from brokerjax.pytrees import register_settings
 
 register_settings(GameParameters)
@@ -31,6 +32,8 @@ class State(NamedTuple):
     cash: jax.Array
     last_action: jax.Array
     last_fill_price: jax.Array
+    last_premium: jax.Array  # that price less the midprice at the time
+    hidden: tuple[Any, ...]  # each piece's memory
 
 
 class Outcome(NamedTuple):
@@ -41,15 +44,34 @@ class Outcome(NamedTuple):
     drift: jax.Array
     reward: jax.Array
     price_noise: jax.Array  # the zero-mean part of the change in wealth, left out of the reward
+    surcharge: jax.Array  # what pieces added to the hedge's fill price
 
 
-def initial_state(parameters: GameParameters, shape: tuple[int, ...] = ()) -> State:
-    """The start of an episode, for paths of the given shape."""
+def shock_count(parameters: GameParameters) -> int:
+    """Standard normals a step: those of `SHOCK_NAMES`, then the pieces'."""
+    return len(SHOCK_NAMES) + sum(piece.shocks for piece in pieces_of(parameters))
+
+
+def initial_state(
+    parameters: GameParameters, shape: tuple[int, ...] = (), shock: jax.Array | None = None
+) -> State:
+    """The start of an episode, for paths of the given shape. Only pieces read the `shock`."""
+    shock = jnp.zeros((shock_count(parameters), *shape)) if shock is None else shock
+    pieces = with_noise(parameters, shock[len(SHOCK_NAMES) :])
+    hidden = tuple(piece.start(parameters, noise) for piece, noise in pieces)
     zero = jnp.zeros(shape)
     inventories = (parameters.initial_broker_inventory, parameters.initial_informed_inventory)
     x = jnp.stack([zero + inventories[0], zero + inventories[1], zero, zero, zero])
     price = zero + parameters.initial_price
-    return State(x, midprice=price, cash=zero, last_action=zero, last_fill_price=price)
+    return State(
+        x,
+        midprice=price,
+        cash=zero,
+        last_action=zero,
+        last_fill_price=price,
+        last_premium=zero,
+        hidden=hidden,
+    )
 
 
 def feedback(gains: jax.Array, x: jax.Array) -> jax.Array:
@@ -62,6 +84,21 @@ def clip_action(action: jax.Array, limit: float | None) -> jax.Array:
     return action if limit is None else jnp.clip(action, -limit, limit)
 
 
+def _apply_pieces(
+    p: GameParameters, gains: jax.Array, state: State, action: jax.Array, shock: jax.Array
+) -> tuple[jax.Array, jax.Array, tuple[Any, ...]]:
+    """The informed order, the surcharge on the hedge, and the pieces' next memories."""
+    flow, usual = feedback(gains, state.x), p.execution_cost * action
+    premium, hidden = usual, []
+    parts = jnp.stack([gain * variable for gain, variable in zip(gains, state.x, strict=True)])
+    pieces = with_noise(p, shock[len(SHOCK_NAMES) :])
+    for (piece, noise), memory in zip(pieces, state.hidden, strict=True):
+        flow = piece.informed_flow(p, memory, flow, parts, noise)
+        premium = piece.premium(p, memory, action, premium)
+        hidden.append(piece.advance(p, memory, action, noise))
+    return flow, premium - usual if pieces else jnp.zeros_like(usual), tuple(hidden)
+
+
 def step(
     parameters: GameParameters,
     informed_gains: jax.Array,
@@ -69,13 +106,14 @@ def step(
     action: jax.Array,
     shock: jax.Array,
 ) -> tuple[State, Outcome]:
-    """Trade at speed `action` for one step; `shock` holds standard normals, by `SHOCK_NAMES`."""
+    """Trade at speed `action` for one step; `shock` holds `shock_count` standard normals."""
     p, dt = parameters, parameters.dt
     inventory, informed_inventory, impact, signal, flow = state.x
-    signal_shock, flow_shock, price_shock = shock * jnp.sqrt(dt)
+    signal_shock, flow_shock, price_shock = shock[: len(SHOCK_NAMES)] * jnp.sqrt(dt)
 
     action = clip_action(action, p.action_limit)
-    informed_flow = feedback(informed_gains, state.x)
+    informed_flow, surcharge, hidden = _apply_pieces(p, informed_gains, state, action, shock)
+    premium = p.execution_cost * action + surcharge
     impact_speed = p.impact * action - p.resilience * impact
     drift = signal + impact_speed
     bought = (action - informed_flow - flow) * dt
@@ -85,6 +123,7 @@ def step(
         p.informed_fee * informed_flow**2
         + p.uninformed_fee * flow**2
         - p.execution_cost * action**2
+        - surcharge * action
     )
 
     x = jnp.stack(
@@ -101,7 +140,10 @@ def step(
         midprice=state.midprice + (drift * dt + price_move),
         cash=state.cash + (margin * dt - bought * state.midprice),
         last_action=action,
-        last_fill_price=state.midprice + p.execution_cost * action,
+        last_fill_price=state.midprice + premium,
+        last_premium=premium,
+        hidden=hidden,
     )
     reward = (margin + next_inventory * drift - p.broker_running_penalty * inventory**2) * dt
-    return next_state, Outcome(action, informed_flow, drift, reward, next_inventory * price_move)
+    price_noise = next_inventory * price_move
+    return next_state, Outcome(action, informed_flow, drift, reward, price_noise, surcharge)

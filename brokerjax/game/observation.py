@@ -9,8 +9,13 @@ from brokerjax.game.parameters import STATE_NAMES, GameParameters
 
 Columns = dict[str, jax.Array]
 
-FULL_INFORMATION = ("time", "dt", *STATE_NAMES)
-PARTIAL_INFORMATION = ("time", "dt", "broker_inventory", "impact", "uninformed_flow", "last_action")
+# What is seen at each level of information.
+SEEN = {
+    "full": ("time", "dt", *STATE_NAMES),
+    "partial": ("time", "dt", "broker_inventory", "impact", "uninformed_flow", "last_action"),
+    "summed": ("time", "dt", "broker_inventory", "impact", "last_action"),
+}
+ALL_NAMES = (*SEEN["full"], "midprice", "last_action", "last_fill_price", "last_premium")
 
 
 def observe(
@@ -24,6 +29,7 @@ def observe(
         "midprice": state.midprice,
         "last_action": state.last_action,
         "last_fill_price": state.last_fill_price,
+        "last_premium": state.last_premium,
     }
     return jnp.stack([jnp.broadcast_to(columns[name], state.midprice.shape) for name in names], -1)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from brokerjax.errors import InputError
 from brokerjax.evaluation.statistics import t_interval
-from brokerjax.game.parameters import GameParameters
+from brokerjax.game.parameters import EXTENSION_KEYS, GameParameters
 from brokerjax.logs.contradictions import SURE, contradictions
 from brokerjax.logs.estimates import DirectEstimates, Line, Values, unexplained_drift
 from brokerjax.logs.informed import InformedOrders
@@ -124,7 +124,7 @@ def calibrate(table: LogTable, assumed: GameParameters, supplied: Mapping[str, A
             warnings.append(f"game.{key} comes out negative, so the config has 0.")
 
     fitted = {key: max(float(found["value"]), 0.0) for key, found in estimates.items()}
-    game = dict(assumed) | read_off | fitted
+    game = assumed.model_dump(exclude=set(EXTENSION_KEYS)) | read_off | fitted
     warnings += contradictions(table, game)
     return Calibration(
         game | dict(supplied),

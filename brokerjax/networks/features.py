@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from brokerjax.game.books import Books
-from brokerjax.game.observation import FULL_INFORMATION, PARTIAL_INFORMATION, Columns
+from brokerjax.game.observation import SEEN, Columns
 from brokerjax.networks.scales import Scales
 from brokerjax.networks.settings import NetworkSettings
 
@@ -21,11 +21,19 @@ class Features(NamedTuple):
 
 
 def observation_names(settings: NetworkSettings) -> tuple[str, ...]:
-    names: tuple[str, ...]
-    names = FULL_INFORMATION if settings.information == "full" else PARTIAL_INFORMATION
-    if settings.books != "none" and "last_action" not in names:
-        names = (*names, "last_action")
-    return (*names, "midprice") if settings.midprice else names
+    wanted = {
+        "last_action": settings.books != "none" or settings.fills,
+        "last_premium": settings.fills,
+        "midprice": settings.midprice,
+    }
+    extra = (name for name, is_wanted in wanted.items() if is_wanted)
+    return tuple(dict.fromkeys([*SEEN[settings.information], *extra]))
+
+
+def _log_cost_paid(scales: Scales, seen: Columns) -> jax.Array:
+    """How dear the last fill was for its speed, against the usual cost. 0 if there was none."""
+    usual = jnp.abs(seen["last_action"]) * scales.money / (scales.speed**2 * scales.horizon)
+    return jnp.log((jnp.abs(seen["last_premium"]) + 1e-12) / (usual + 1e-12))
 
 
 def features_of(
@@ -33,7 +41,7 @@ def features_of(
 ) -> Features:
     time_left = jnp.maximum(scales.horizon - seen["time"], 0)
     inventories = [(seen["broker_inventory"], scales.broker_grace)]
-    exogenous = [seen["uninformed_flow"] / scales.speed]
+    exogenous = [seen.get("uninformed_flow", 0 * seen["impact"]) / scales.speed]
     others = [seen["impact"] / scales.impact]
     if settings.information == "full":
         inventories.append((seen["informed_inventory"], scales.informed_grace))
@@ -43,7 +51,7 @@ def features_of(
         if settings.books == "flow+inventory":
             holding = scales.initial_informed_inventory + books.informed_purchases
             inventories.append((holding, scales.informed_grace))
-    elif settings.information == "partial":
+    elif settings.information != "full":
         others.append(seen["last_action"] / scales.speed)
     if settings.midprice:
         others.append((seen["midprice"] - scales.initial_price) / scales.price)
@@ -54,4 +62,6 @@ def features_of(
         # The last moments matter as much as all the rest, so time also gets a log scale.
         clock.append(1 + jnp.log((time_left + scales.broker_grace) / scales.horizon) / 3)
         urgency = jnp.stack([q / (time_left + grace) for q, grace in inventories], -1)
+    if settings.fills:  # like time, it sets the weight of everything else
+        clock = jnp.broadcast_arrays(*clock, _log_cost_paid(scales, seen))
     return Features(jnp.stack(clock, -1), state, urgency / scales.speed, jnp.stack(exogenous, -1))

@@ -11,7 +11,7 @@ from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
 
 from brokerjax.evaluation.profile import Behaviour
 from brokerjax.game.parameters import STATE_NAMES
-from brokerjax.reporting.tables import HEDGE_NAMES, Record, number
+from brokerjax.reporting.tables import HEDGE_NAMES, MEASURE_NAMES, Record, has_answer, number
 
 STYLE: Any = {
     "text.parse_math": False,  # a user's label is never read as TeX
@@ -49,20 +49,21 @@ def _band(axes: Axes, x: Any, by_seed: Any, **style: Any) -> Any:
 def learning_curves(runs: Mapping[str, Record]) -> Figure:
     """`runs` maps labels to the metrics of runs in one game."""
     figure, (axes,) = _panels(1, 4)
-    lines = {}
+    lines, first = {}, next(iter(runs.values()))
+    measure = "lq_loss" if has_answer(first) else "payoff"
     for label, metrics in runs.items():
         curves = [run["curve"] for run in metrics["runs"] if run["status"] == "done"]
-        losses = [curve["validation_lq_loss"] for curve in curves]
-        lines[label] = _band(axes, curves[0]["transitions"], losses, marker=".")
-    first = next(iter(runs.values()))
-    levels = {name: first["baselines"][key]["lq_loss"] for key, name in HEDGE_NAMES.items()}
-    levels["break even"] = first["reference"]["value"]
-    levels["clipped reference"] = first["reference"]["lq_loss"]
+        values = [curve[f"validation_{measure}"] for curve in curves]
+        lines[label] = _band(axes, curves[0]["transitions"], values, marker=".")
+    levels = {name: first["baselines"][key][measure] for key, name in HEDGE_NAMES.items()}
+    levels["break even"] = first["reference"]["value"] or 0
+    levels["clipped reference"] = first["reference"][measure]
     dashes = [":", "--", "-.", "-", (0, (1, 4))]
     for (name, level), dash in zip(levels.items(), dashes, strict=True):
-        if level > 1e-6:
+        if level > 1e-6 or measure == "payoff":
             lines[name] = axes.axhline(level, color="0.35", lw=1, ls=dash)
-    axes.set(yscale="log", xlabel="transitions a seed", ylabel="LQ loss on validation paths")
+    axes.set(xlabel="transitions a seed", ylabel=f"{MEASURE_NAMES[measure]} on validation paths")
+    axes.set_yscale("log" if measure == "lq_loss" else "symlog")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     _plain_ticks(axes.yaxis)
     figure.legend(lines.values(), lines.keys(), loc="outside right upper")
@@ -153,19 +154,21 @@ def _levels(rows: Sequence[Record], key: str) -> tuple[list[str], list[int]]:
     return labels, list(np.searchsorted([b[-1] for b in bins], values))
 
 
-def heat_map(rows: Sequence[Record], across: str, down: str) -> Figure:
-    """Each cell shows the test LQ loss of its first row; `rows` come best first."""
+def heat_map(rows: Sequence[Record], across: str, down: str, measure: str) -> Figure:
+    """Each cell shows the test `measure` of its first row; `rows` come best first."""
     (x_labels, xs), (y_labels, ys) = _levels(rows, across), _levels(rows, down)
     cells = np.full((len(y_labels), len(x_labels)), np.nan)
     for row, x, y in reversed(list(zip(rows, xs, ys, strict=True))):
-        cells[y, x] = max(row["lq_loss"], 1e-12)
+        cells[y, x] = max(row[measure], 1e-12) if measure == "lq_loss" else row[measure]
     figure, (axes,) = _panels(1, 1.4 + 0.4 * len(y_labels))
-    image = axes.imshow(cells, norm=LogNorm(), cmap="viridis_r", aspect="auto")
+    image = axes.imshow(
+        cells, norm=LogNorm() if measure == "lq_loss" else None, cmap="viridis_r", aspect="auto"
+    )
     for y, x in np.argwhere(np.isfinite(cells)).tolist():
         colour = "white" if np.asarray(image.norm(cells[y, x])) > 0.5 else "black"
         axes.text(x, y, f"{cells[y, x]:.2g}", ha="center", va="center", color=colour, size=7)
     axes.set_xticks(range(len(x_labels)), x_labels, rotation=30, ha="right")
     axes.set_yticks(range(len(y_labels)), y_labels)
     axes.set(xlabel=across, ylabel=down)
-    _plain_ticks(figure.colorbar(image, label="test LQ loss").ax.yaxis)
+    _plain_ticks(figure.colorbar(image, label=f"test {MEASURE_NAMES[measure]}").ax.yaxis)
     return figure

@@ -46,9 +46,14 @@ def _test_values(metrics: Record, name: str) -> dict[int, float]:
     return {run["seed"]: run["test"][name] for run in metrics["runs"] if run["status"] == "done"}
 
 
+def _yardstick(metrics: Record) -> tuple[str, int]:
+    """The least noisy measure there is, and the sign that turns its differences into payoff."""
+    return ("lq_loss", -1) if tables.has_answer(metrics) else ("payoff", 1)
+
+
 def _curves(name: str, title: str, runs: Mapping[str, Record]) -> Iterator[Plot]:
     if learners := {k: m for k, m in runs.items() if m["runs"][0]["transitions"]}:
-        caption = "The median and range over seeds. A loss below break even makes money."
+        caption = "The median and range over seeds."
         yield Plot(name, title, figures.learning_curves(learners), caption)
 
 
@@ -99,21 +104,24 @@ def run_sections(folder: RunFolder) -> Iterator[Section]:
     metrics = folder.metrics()
     if metrics["runs"]:
         yield from tables.run_tables(metrics)
-    if losses := list(_test_values(metrics, "lq_loss").values()):
+    if payoffs := _test_values(metrics, "payoff"):
         agent = metrics["config"]["agent"]["name"]
         yield from _curves("learning-curves", "Learning curve", {agent: metrics})
-        yield from behaviour_plots(folder)
+        if tables.has_answer(metrics):
+            yield from behaviour_plots(folder)
         yield from _critic_sections(folder)
+        name, sign = _yardstick(metrics)
+        own = np.array(list(_test_values(metrics, name).values()))
         rows = {
-            name: describe(metrics["baselines"][key]["lq_loss"] - np.array(losses))
-            for key, name in tables.HEDGE_NAMES.items()
+            label: describe(sign * (own - metrics["baselines"][key][name]))
+            for key, label in tables.HEDGE_NAMES.items()
             if key != "no_hedge"  # it would flatten the scale
         }
         yield Plot(
             "against-hedges",
             "Against the simple hedges",
-            figures.differences(rows, "LQ loss that the agent saves"),
-            "On common test paths, with 95% intervals over seeds.",
+            figures.differences(rows, "expected payoff that the agent gains"),
+            f"On common test paths, with 95% intervals over {len(payoffs)} seeds.",
         )
     settings = flatten({**metrics["config"], "environment": metrics["environment"]})
     yield Table("Config", ["key", "value"], [[k, str(v)] for k, v in settings.items()])
@@ -135,26 +143,27 @@ def _game_sections(out: Path, rows: Sequence[Record], of_game: str) -> Iterator[
     leaders = dict(islice(metrics.items(), MOST_CURVES))
     yield from _curves(f"game-{game}-curves", f"The leading points{of_game}", leaders)
 
+    (best_label, best), *others = metrics.items()
+    name, sign = _yardstick(best)
     pairs = combinations(keys, 2) if len(keys) > 1 else ((key, "label") for key in keys)
     for index, (across, down) in enumerate(islice(pairs, MOST_HEAT_MAPS)):
         yield Plot(
             f"game-{game}-heat-map-{index}",
             f"{across} and {down}{of_game}",
-            figures.heat_map(rows, across, down),
+            figures.heat_map(rows, across, down, name),
             "Each cell shows its point with the highest validation payoff.",
         )
 
-    (best_label, best), *others = metrics.items()
     if others:
         gaps = {
-            label: difference_over_seeds(*(_test_values(m, "lq_loss") for m in (other, best)))
+            label: difference_over_seeds(*(_test_values(m, name) for m in (best, other)[::sign]))
             for label, other in others
         }
         yield Plot(
             f"game-{game}-comparisons",
             f"Against the first in rank{of_game}",
-            figures.differences(gaps, "extra test LQ loss"),
-            f"Less that of {best_label}, with 95% intervals over seeds, paired where they match.",
+            figures.differences(gaps, "expected payoff given up"),
+            f"Against {best_label}, with 95% intervals over seeds, paired where they match.",
         )
 
 

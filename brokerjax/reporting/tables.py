@@ -68,6 +68,23 @@ def _over_seeds(summary: Record, names: Sequence[str]) -> list[str]:
     return [estimate(summary[n]["mean"], summary[n]["ci95"]) if n in summary else "" for n in names]
 
 
+def _rules(metrics: Record, names: Sequence[str]) -> list[list[str]]:
+    return [
+        _over_paths("clipped reference", metrics["reference"], names),
+        *(_over_paths(v, metrics["baselines"][k], names) for k, v in HEDGE_NAMES.items()),
+    ]
+
+
+def has_answer(metrics: Record) -> bool:
+    return metrics["reference"]["value"] is not None
+
+
+def _about_the_optimum(metrics: Record) -> str:
+    if (value := metrics["reference"]["value"]) is None:
+        return "This market has no answer key, and the reference is the base game's."
+    return f"The optimum's expected payoff is {number(value)}; a policy's is that less its LQ loss."
+
+
 def run_tables(metrics: Record) -> list[Table]:
     """The agent beside the reference and the simple hedges."""
     summary, config = metrics["summary"], metrics["config"]
@@ -83,8 +100,7 @@ def run_tables(metrics: Record) -> list[Table]:
         return [
             [agent, *_over_seeds(summary, names)],
             *(seeds if names == _HEADLINE and len(seeds) <= 10 else []),
-            _over_paths("clipped reference", metrics["reference"], names),
-            *(_over_paths(v, metrics["baselines"][k], names) for k, v in HEDGE_NAMES.items()),
+            *_rules(metrics, names),
         ]
 
     headline = rows(_HEADLINE)
@@ -92,8 +108,7 @@ def run_tables(metrics: Record) -> list[Table]:
         headline.append(["logging policy, in its log", *_over_seeds(log, _HEADLINE)])
     note = (
         f"± is a 95% interval: over seeds for the mean, otherwise over "
-        f"{config['evaluation']['paths']:,} common test paths. The optimum's expected payoff is "
-        f"{number(metrics['reference']['value'])}, and a policy's is that less its LQ loss."
+        f"{config['evaluation']['paths']:,} common test paths. {_about_the_optimum(metrics)}"
     )
     if summary["diverged"]:
         note += f" {summary['diverged']} of {summary['seeds']} seeds diverged and are in no mean."
@@ -156,7 +171,7 @@ def comparison_table(comparison: Record) -> Table:
     return Table(f"First less second, on {comparison['paths']:,} common paths", header, rows, note)
 
 
-def diagnosis_tables(diagnosis: Record) -> list[Table]:
+def _ranking_table(title: str, diagnosis: Record, note: str) -> Table:
     def percent(share: float | None) -> str:
         return "n/a" if share is None else f"{share:.1%}"
 
@@ -170,6 +185,23 @@ def diagnosis_tables(diagnosis: Record) -> list[Table]:
         ]
         for form, found in diagnosis["ranking"].items()
     ]
+    return Table(title, ["", "right [95%]", "Pearson", "Spearman", "where decisive"], rows, note)
+
+
+def audit_tables(audit: Record) -> list[Table]:
+    header = ["", *map(MEASURE_NAMES.__getitem__, _HEADLINE)]
+    rows = [_over_paths("your policy", audit["test"], _HEADLINE), *_rules(audit, _HEADLINE)]
+    note = f"± is a 95% interval over common test paths. {_about_the_optimum(audit)}"
+    shown = [Table("Test results", header, rows, note)]
+    if audit["gains"] and (worst := audit["gains"]["worst"]):
+        rows = [list(map(number, error.values())) for error in worst]
+        shown.append(Table("Where each gain is most wrong", list(worst[0]), rows))
+    if audit["ranking"]:
+        shown.append(_ranking_table("Ranking nearby actions", audit, audit["verdict"]))
+    return shown
+
+
+def diagnosis_tables(diagnosis: Record) -> list[Table]:
     slope, settings = diagnosis["slope_error"], diagnosis["settings"]
     return [
         Table(
@@ -180,10 +212,9 @@ def diagnosis_tables(diagnosis: Record) -> list[Table]:
                 for row in zip(slope["time"], slope["rms_by_time"], strict=True)
             ],
         ),
-        Table(
+        _ranking_table(
             f"Ranking actions {settings['gap']:g} apart, in {settings['states']} states a seed",
-            ["", "right [95%]", "Pearson", "Spearman", "where decisive"],
-            rows,
+            diagnosis,
             f"Explained variance {number(diagnosis['explained_variance'])}. {diagnosis['verdict']}",
         ),
     ]
@@ -200,8 +231,18 @@ def sweep_table(rows: Sequence[Record]) -> Table:
     keys = ["game", "rank", "point", *swept_keys(rows), "status", "validation_payoff"]
     return Table(
         "Points, ranked by validation payoff within each game",
-        [*(key.rpartition(".")[2].replace("_", " ") for key in keys), "test LQ loss"],
-        [[*(number(row[key]) for key in keys), measure(row, "lq_loss")] for row in rows],
+        [
+            *(key.rpartition(".")[2].replace("_", " ") for key in keys),
+            "test payoff",
+            "test LQ loss",
+        ],
+        [
+            [
+                *(number(row[key]) for key in keys),
+                *(measure(row, name) for name in ("payoff", "lq_loss")),
+            ]
+            for row in rows
+        ],
         "± is a 95% interval over seeds.",
     )
 

@@ -7,7 +7,7 @@ import chex
 import jax
 import jax.numpy as jnp
 
-from brokerjax.game.dynamics import SHOCK_NAMES, Game, Outcome, State, initial_state, step
+from brokerjax.game.dynamics import Game, Outcome, State, initial_state, shock_count, step
 from brokerjax.game.observation import observe
 from brokerjax.game.parameters import GameParameters, RewardForm
 from brokerjax.game.rewards import ValueFunction, shaping, training_reward
@@ -72,13 +72,13 @@ def play(
     noise: Any = None,
     hold: int = 1,
 ) -> Episodes:
-    """Play one episode for each path of `shocks`, [steps, 3, paths], deciding every `hold` steps.
+    """Play one episode for each path of `shocks` (the last axis), deciding every `hold` steps.
 
     The policy's own action is played, unless a `behaviour` turns each decision's slice of `noise`
     into another one.
     """
     parameters, paths = game.parameters, shocks.shape[-1]
-    chex.assert_shape(shocks, (parameters.steps, len(SHOCK_NAMES), paths))
+    chex.assert_shape(shocks, (parameters.steps, shock_count(parameters), paths))
     see = partial(observe, policy.observation_names, parameters)
     numbers = jnp.arange(0, parameters.steps, hold)
 
@@ -92,7 +92,7 @@ def play(
         next_state, held = _hold(parameters, state, action, gains, held_shocks)
         return (next_state, next_carry), (held, carry, action)
 
-    start = (initial_state(parameters, (paths,)), policy.initial_carry(paths))
+    start = (initial_state(parameters, (paths,), shocks[0]), policy.initial_carry(paths))
     rows = (numbers, _by_decision(game.informed_gains, hold), _by_decision(shocks, hold), noise)
     (final_state, _), (held, carries, actions) = jax.lax.scan(decide, start, rows)
     observations = jax.vmap(see)(numbers, jax.tree.map(lambda leaf: leaf[:, 0], held))

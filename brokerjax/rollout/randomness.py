@@ -3,8 +3,10 @@
 from enum import IntEnum
 
 import jax
+import jax.numpy as jnp
 
-from brokerjax.game.dynamics import SHOCK_NAMES
+from brokerjax.game.dynamics import SHOCK_NAMES, shock_count
+from brokerjax.game.parameters import GameParameters
 
 
 class Stream(IntEnum):
@@ -22,10 +24,21 @@ def stream_key(stream: Stream, seed: jax.Array | int) -> jax.Array:
     return jax.random.fold_in(root, seed)
 
 
-def draw_shocks(key: jax.Array, path_numbers: jax.Array, steps: int) -> jax.Array:
-    """Market shocks, [steps, 3, paths]. A path's shocks depend on its number, not its batch."""
+def draw_shocks(
+    key: jax.Array, path_numbers: jax.Array, steps: int, count: int = len(SHOCK_NAMES)
+) -> jax.Array:
+    """Standard normals, [steps, count, paths]. A path's depend on its number, not its batch."""
 
     def one_path(number: jax.Array) -> jax.Array:
-        return jax.random.normal(jax.random.fold_in(key, number), (steps, len(SHOCK_NAMES)))
+        return jax.random.normal(jax.random.fold_in(key, number), (steps, count))
 
     return jax.vmap(one_path, out_axes=-1)(path_numbers)
+
+
+def market_shocks(parameters: GameParameters, key: jax.Array, numbers: jax.Array) -> jax.Array:
+    """Pieces draw from a key of their own, so that adding one leaves the paths as they were."""
+    shocks = draw_shocks(key, numbers, parameters.steps)
+    if extra := shock_count(parameters) - len(SHOCK_NAMES):
+        own_key = jax.random.fold_in(key, 2**32 - 1)  # no path has this number
+        return jnp.hstack([shocks, draw_shocks(own_key, numbers, parameters.steps, extra)])
+    return shocks

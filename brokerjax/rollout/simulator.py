@@ -10,7 +10,7 @@ from brokerjax.game.parameters import RewardForm
 from brokerjax.game.rewards import ValueFunction
 from brokerjax.rollout.episodes import play, replay_decisions
 from brokerjax.rollout.policy import Behaviour, Policy
-from brokerjax.rollout.randomness import draw_shocks
+from brokerjax.rollout.randomness import market_shocks
 
 
 class Experience(NamedTuple):
@@ -56,7 +56,7 @@ class Simulator:
         """
         game, (decisions, paths) = self._game, noise.shape
         hold, copies = self.steps // decisions, 2 if paired else 1
-        shocks = jnp.tile(draw_shocks(key, jnp.arange(paths // copies), self.steps), copies)
+        shocks = jnp.tile(market_shocks(game.parameters, key, jnp.arange(paths // copies)), copies)
         episodes = play(game, policy, shocks, behaviour, noise, hold)
         mirrored = replay_decisions(game, policy.observation_names, episodes, -shocks)
         rewards = episodes.rewards(reward, game.parameters, potential)
@@ -76,7 +76,7 @@ class Simulator:
         self, policy: Policy, key: jax.Array, paths: int, decisions: int
     ) -> tuple[jax.Array, Trades]:
         """Payoffs through which gradients flow. An agent that calls this uses the model."""
-        shocks = draw_shocks(key, jnp.arange(paths), self.steps)
+        shocks = market_shocks(self._game.parameters, key, jnp.arange(paths))
         episodes = play(self._game, policy, shocks, hold=self.steps // decisions)
         payoffs = episodes.rewards("terminal", self._game.parameters).sum(0)
         return payoffs, Trades(episodes.x, episodes.outcomes.action)

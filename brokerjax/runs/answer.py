@@ -1,6 +1,8 @@
 """`solve`: the answer key as a document."""
 
+from brokerjax.errors import InputError
 from brokerjax.exact.solution import solve_game
+from brokerjax.game.parameters import NEUTRAL
 from brokerjax.runs.config import Config
 from brokerjax.runs.files import FORMAT_VERSION
 from brokerjax.runs.folder import Record
@@ -8,6 +10,11 @@ from brokerjax.runs.hardware import announced_hardware
 
 
 def answer_key(config: Config) -> Record:
+    if not config.game.has_answer:
+        raise InputError(
+            f"This market has no closed form. To solve the game without its extensions, leave out "
+            f"game.pieces and {', '.join(NEUTRAL)}."
+        )
     with announced_hardware(config).in_use():
         solution = solve_game(config.game)
         check = solution.score(solution.nash_broker_gains)

@@ -26,9 +26,12 @@ from brokerjax.agents.sac import SAC
 from brokerjax.agents.settings.common import GradientSettings, ModelFreeSettings
 from brokerjax.agents.settings.model_based import (
     APGSettings,
+    ControllerSettings,
     HedgeSettings,
+    KalmanSettings,
     RecalibrateSettings,
     SupervisedSettings,
+    SwitchingSettings,
 )
 from brokerjax.agents.settings.off_policy import DQNSettings, OffPolicySettings
 from brokerjax.agents.settings.offline import BCQSettings, BCSettings, OfflineSettings
@@ -39,7 +42,9 @@ from brokerjax.agents.trpo import TRPO
 from brokerjax.evaluation.paths import Market
 from brokerjax.exact.filter import CertaintyEquivalent
 from brokerjax.exact.hedges import simple_hedges
+from brokerjax.exact.kalman import Kalman, filter_matrices
 from brokerjax.exact.solution import solve_game, solve_while_tracing, training_value
+from brokerjax.game.observation import SEEN
 from brokerjax.game.parameters import GameParameters
 from brokerjax.game.rewards import ValueFunction
 from brokerjax.networks.actors import Actor
@@ -47,6 +52,7 @@ from brokerjax.networks.critics import ActorCritic, ActorWithQ, ConstrainedQ, Gr
 from brokerjax.networks.scales import scales_of
 from brokerjax.pytrees import as_float32
 from brokerjax.rollout.policy import LinearPolicy, Policy
+from brokerjax.rollout.switching import Switching
 from brokerjax.runs.config import Config
 from brokerjax.runs.hardware import Hardware
 from brokerjax.training.loop import Schedule, Task
@@ -70,8 +76,11 @@ _LEARNERS: dict[str, Any] = {
 
 
 def market_of(parameters: GameParameters) -> Market:
-    solution = solve_game(parameters)
-    return Market(solution.game, solution.reference)
+    """Where the closed form does not hold the key is NaN, and so is all that is priced with it."""
+    game, reference, _ = solve_game(parameters)
+    if not parameters.has_answer:
+        reference = jax.tree.map(lambda part: np.full_like(part, np.nan), reference)
+    return Market(game, reference)
 
 
 def reference_policy(game: GameParameters) -> LinearPolicy:
@@ -84,10 +93,13 @@ def fixed_rules(game: GameParameters) -> dict[str, Any]:
     return {"reference": solution.reference.gains, **simple_hedges(solution.game)}
 
 
+def _at_cost(game: GameParameters, cost: float | None) -> GameParameters:
+    return game if cost is None else game.model_copy(update={"execution_cost": cost})
+
+
 def believed_game(config: Config) -> GameParameters:
     """The game as the agent is told it: with the old cost, if the cost has since changed."""
-    cost = config.agent.old_execution_cost
-    return config.game if cost is None else config.game.model_copy(update={"execution_cost": cost})
+    return _at_cost(config.game, config.agent.old_execution_cost)
 
 
 def frozen_policy(config: Config) -> LinearPolicy | None:
@@ -133,6 +145,23 @@ def _offline_learner(settings: OfflineSettings, config: Config) -> Actor:
     return _blank(ActorWithQ, config, interval=0.0, speed_count=getattr(settings, "speeds", 0))
 
 
+def _rule(settings: ControllerSettings, game: GameParameters) -> Policy:
+    assumed, nominal = _at_cost(game, settings.assumed_cost), solve_game(game).game
+    if isinstance(settings, HedgeSettings):
+        return LinearPolicy(fixed_rules(assumed)[settings.rule], game.dt, game.action_limit)
+    if isinstance(settings, SwitchingSettings):
+        costs = assumed.execution_cost * (game.regime_ratio or 1.0) ** np.array([-1, 1])
+        cheap, dear = (reference_policy(_at_cost(game, float(cost))) for cost in costs)
+        return Switching(
+            cheap.replace(lockstep=False), dear.replace(lockstep=False), game.execution_cost
+        )
+    gains = solve_game(assumed).reference.gains
+    if isinstance(settings, KalmanSettings):
+        matrices = filter_matrices(nominal, sees_flow=settings.information == "partial")
+        return Kalman(nominal, gains, matrices, (*SEEN[settings.information], "midprice"))
+    return CertaintyEquivalent(nominal, gains)
+
+
 def agent_of(config: Config) -> Agent:
     settings, game = config.agent, believed_game(config)
     agent: Agent
@@ -146,10 +175,6 @@ def agent_of(config: Config) -> Agent:
         agent = _LEARNERS[settings.name](settings, _q_learner(settings, config))
     elif isinstance(settings, OfflineSettings):
         agent = _LEARNERS[settings.name](settings, _offline_learner(settings, config))
-    elif isinstance(settings, HedgeSettings):
-        agent = Controller(
-            LinearPolicy(fixed_rules(game)[settings.rule], game.dt, game.action_limit)
-        )
     elif isinstance(settings, APGSettings):
         agent = APG(settings, _blank(Actor, config))
     elif isinstance(settings, SupervisedSettings):
@@ -157,8 +182,7 @@ def agent_of(config: Config) -> Agent:
     elif isinstance(settings, RecalibrateSettings):
         agent = Recalibrate(settings, game, reference_policy(game), solve_while_tracing)
     else:
-        market = market_of(game)
-        agent = Controller(CertaintyEquivalent(market.game, market.reference.gains))
+        agent = Controller(_rule(settings, game))
     return as_float32(agent)
 
 

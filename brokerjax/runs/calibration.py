@@ -6,11 +6,12 @@ import yaml
 
 from brokerjax.errors import InputError
 from brokerjax.exact.solution import solve_game
+from brokerjax.game.parameters import EXTENSION_KEYS
 from brokerjax.logs import calibration
 from brokerjax.logs.table import read_log
 from brokerjax.runs.files import FORMAT_VERSION, write_atomically
 from brokerjax.runs.folder import Record
-from brokerjax.runs.loading import Flat, build_config, flatten
+from brokerjax.runs.loading import Flat, build_config, flatten, refuse_other_keys
 
 
 def _config_text(found: calibration.Calibration) -> str:
@@ -27,9 +28,10 @@ def _config_text(found: calibration.Calibration) -> str:
 
 def calibrate(log: Path, overrides: Flat, out: Path | None) -> Record:
     assumed = build_config(overrides).game
-    if others := [key for key in overrides if not key.startswith("game.")]:
-        raise InputError(f"{others[0]} plays no part in calibration. Only game.* can be supplied.")
+    refuse_other_keys(overrides, ("game.",))
     names = [key.removeprefix("game.") for key in overrides]
+    if others := [name for name in names if name in EXTENSION_KEYS]:
+        raise InputError(f"Calibration fits the base game. Add game.{others[0]} to its config.")
     table = read_log(log)
     found = calibration.calibrate(table, assumed, {name: getattr(assumed, name) for name in names})
     try:

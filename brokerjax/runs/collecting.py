@@ -18,7 +18,7 @@ from brokerjax.logs.schema import COSTS, FILLS, MAX_ROWS, is_parquet
 from brokerjax.pytrees import as_float32
 from brokerjax.rollout.episodes import play
 from brokerjax.rollout.policy import Policy
-from brokerjax.rollout.randomness import Stream, draw_shocks, stream_key
+from brokerjax.rollout.randomness import Stream, draw_shocks, market_shocks, stream_key
 from brokerjax.runs.assembly import agent_of, market_of
 from brokerjax.runs.config import Config
 from brokerjax.runs.files import FORMAT_VERSION, appearing_whole
@@ -39,7 +39,7 @@ def logger_of(source: Source, overrides: Iterable[Override]) -> tuple[Config, Po
     if not isinstance(config.agent, ControllerSettings):
         raise InputError(
             f"{config.agent.name} has no policy until it is trained. Give its run folder, or a "
-            "config whose agent.name is hedge or certainty_equivalent."
+            "config whose agent.name is a controller, such as hedge."
         )
     return config, agent_of(config).policy(None)
 
@@ -52,14 +52,17 @@ def _record(game: Game, policy: Policy, key: jax.Array, numbers: jax.Array, spre
         carry, action = policy.act(carry, observation)
         return carry, action + spread * noise
 
-    noise = draw_shocks(noise_key, numbers, steps)[:, 0]
-    episodes = play(game, policy, draw_shocks(market_key, numbers, steps), noisily, noise)
+    noise = draw_shocks(noise_key, numbers, steps, 1)[:, 0]
+    episodes = play(
+        game, policy, market_shocks(game.parameters, market_key, numbers), noisily, noise
+    )
     return {
         "midprice": episodes.states.midprice,
         "inventory": episodes.x[0],
         "hedge_speed": episodes.outcomes.action,
         "informed_flow": episodes.outcomes.informed_flow,
         "uninformed_flow": episodes.x[4],
+        "surcharge": episodes.outcomes.surcharge,
         "signal": episodes.x[3],
         "reward": episodes.rewards("terminal", game.parameters),
     }
@@ -81,6 +84,7 @@ def _tables(config: Config, policy: Policy, hardware: Hardware) -> Iterator[pa.T
         # In float64, because float32 prices would blur the small premiums over the midprice.
         for speed, price in FILLS.items():
             columns[price] = columns["midprice"] + getattr(p, COSTS[speed]) * columns[speed]
+        columns["hedge_fill_price"] += columns.pop("surcharge")
         left_out = [name for name in ("signal", "reward") if not getattr(s, name)]
         metadata = {"format_version": str(FORMAT_VERSION)}
         yield pa.table(columns, metadata=metadata).drop_columns(left_out)

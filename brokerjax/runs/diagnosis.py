@@ -95,9 +95,8 @@ def diagnose(
 
 
 def usual_diagnosis(folder: RunFolder, most_seeds: int | None = None) -> Record:
-    usual = Probe()
-    gap = min(usual.gap, folder.config().game.action_limit or usual.gap)
-    return diagnose(folder, usual.states, gap, usual.rollouts, most_seeds)
+    usual = Probe.within(folder.config().game.action_limit)
+    return diagnose(folder, usual.states, usual.gap, usual.rollouts, most_seeds)
 
 
 def kept_diagnosis(folder: RunFolder) -> Record:

@@ -17,28 +17,29 @@ from brokerjax.runs.config import Config
 from brokerjax.runs.files import FORMAT_VERSION
 from brokerjax.runs.folder import Record, RunFolder
 from brokerjax.runs.hardware import Hardware, announced_hardware
-from brokerjax.runs.loading import Flat, build_config, differences, flat_keys
+from brokerjax.runs.loading import (
+    JUDGING_KEYS,
+    Flat,
+    build_config,
+    differences,
+    flat_keys,
+    refuse_other_keys,
+)
 from brokerjax.runs.saved import saved_policies
 from brokerjax.runs.scoring import Scores, baselines, frozen_scores, paths_only, score_all
 
-_ADJUSTABLE = ("game.", "evaluation.paths", "evaluation.seed", "device")
 _COMPARED = ("payoff", "lq_loss", "action_rmse")
 
 
 def judging_config(
-    folder: RunFolder, overrides: Flat, adjustable: tuple[str, ...] = _ADJUSTABLE
+    folder: RunFolder, overrides: Flat, adjustable: tuple[str, ...] = JUDGING_KEYS
 ) -> Config:
     """The stored config, in the market and on the paths that `overrides` ask for."""
     stored = folder.config()
     # Where a run was trained says nothing about where it may be judged.
     anywhere = {"device": "auto", "training.memory_gb": None}
     config = build_config(flat_keys(stored) | anywhere | overrides)
-    for key in overrides:
-        if not key.startswith(adjustable):
-            raise InputError(
-                f"{key} has no effect on a saved policy. "
-                f"Only keys that start with {', '.join(adjustable)} can be set here."
-            )
+    refuse_other_keys(overrides, adjustable)
     if config.game.horizon != stored.game.horizon:
         raise InputError(
             f"game.horizon cannot change: the policy counts down to {stored.game.horizon:g}. "

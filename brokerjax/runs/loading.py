@@ -25,6 +25,7 @@ Source = str | PathLike[str] | Mapping[str, Any]
 Override = str | Mapping[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
 
+JUDGING_KEYS = ("game.", "evaluation.paths", "evaluation.seed", "device")
 MAX_FILE_BYTES = 1_000_000
 _UNREADABLE = (OSError, ValueError, yaml.YAMLError, OmegaConfBaseException, RecursionError)
 
@@ -164,6 +165,13 @@ def build_config(flat: Flat) -> Config:
         elif value is not None:  # a section with nothing under it is harmless
             raise InputError(f"{key} is a section. Set a key inside it, such as {inside[0]}.")
     return validate(Config, _nest(given))
+
+
+def refuse_other_keys(overrides: Flat, allowed: tuple[str, ...]) -> None:
+    for key in overrides:
+        if not key.startswith(allowed):
+            listed = ", ".join(f"{start}*" if start.endswith(".") else start for start in allowed)
+            raise InputError(f"{key} has no effect here. These can be set: {listed}.")
 
 
 def trainable(config: Config) -> Config:

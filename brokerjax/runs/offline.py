@@ -9,10 +9,10 @@ import numpy as np
 
 from brokerjax.errors import InputError
 from brokerjax.evaluation.statistics import describe
-from brokerjax.exact.solution import solve_game
 from brokerjax.game.parameters import STATE_NAMES, GameParameters
 from brokerjax.networks.features import observation_names
 from brokerjax.rollout.logged import Log
+from brokerjax.runs.assembly import market_of
 from brokerjax.runs.config import Config
 from brokerjax.runs.files import write_document
 from brokerjax.runs.folder import Record, RunFolder
@@ -25,7 +25,7 @@ class LoadedLog(NamedTuple):
 
 def _describe(log: Log, game: GameParameters) -> Record:
     """The logging policy's results, over the log's own episodes."""
-    reference, payoffs = solve_game(game).reference, log.rewards.sum(1, dtype=np.float64)
+    reference, payoffs = market_of(game).reference, log.rewards.sum(1, dtype=np.float64)
     losses = reference.value - payoffs
     if "signal" in log.columns:  # the same in expectation, with far less noise
         gains = zip(STATE_NAMES, np.float32(reference.gains).T, strict=True)

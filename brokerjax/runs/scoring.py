@@ -11,7 +11,6 @@ from jax.sharding import Mesh
 from brokerjax.agents.settings.model_based import SupervisedSettings
 from brokerjax.evaluation.paths import Market, Paths, score_paths
 from brokerjax.evaluation.statistics import summarise_paths
-from brokerjax.exact.solution import solve_game
 from brokerjax.pytrees import as_float32, take
 from brokerjax.rollout.policy import LinearPolicy, Policy
 from brokerjax.rollout.randomness import Stream, stream_key
@@ -60,7 +59,7 @@ def paths_only(config: Config) -> Config:
 
 
 @lru_cache(maxsize=8)
-def _rule_scores(config: Config, hardware: Hardware) -> dict[str, Scores]:
+def rule_scores(config: Config, hardware: Hardware) -> dict[str, Scores]:
     rules, market = fixed_rules(config.game), market_of(config.game)
     entries = [(market, LinearPolicy(gains, config.game.dt)) for gains in rules.values()]
     return dict(zip(rules, score_all(entries, Stream.TEST, config, hardware), strict=True))
@@ -68,9 +67,9 @@ def _rule_scores(config: Config, hardware: Hardware) -> dict[str, Scores]:
 
 def baselines(config: Config, hardware: Hardware) -> dict[str, Any]:
     """The `reference` and `baselines` sections of metrics.json, on the config's test paths."""
-    scores = _rule_scores(paths_only(config), hardware)
+    scores = rule_scores(paths_only(config), hardware)
     measures = {name: summarise_paths(by_path) for name, by_path in scores.items()}
-    reference = {"value": solve_game(config.game).reference.value, **measures.pop("reference")}
+    reference = {"value": market_of(config.game).reference.value, **measures.pop("reference")}
     return {"reference": reference, "baselines": measures}
 
 
@@ -83,5 +82,5 @@ def frozen_scores(trained: Config, judged: Config, hardware: Hardware) -> Scores
     return {
         "frozen_payoff": scores["payoff"],
         "frozen_lq_loss": scores["lq_loss"],
-        "reference_payoff": _rule_scores(config, hardware)["reference"]["payoff"],
+        "reference_payoff": rule_scores(config, hardware)["reference"]["payoff"],
     }

@@ -138,8 +138,14 @@ class BatchTrainer:
         period = self._schedule.period_of(done) - 1
         if period < 0 or not live.any():
             return f"{rate:,.0f} transitions/s"
-        losses = np.asarray(batch.validation_losses)[: len(self._runs)][live, period]
-        return f"{rate:,.0f} transitions/s, LQ loss {np.median(losses):.3g}"
+        has_answer = all(point.config.game.has_answer for point in self._points)
+        name, curves = (
+            ("LQ loss", batch.validation_losses)
+            if has_answer
+            else ("payoff", batch.validation_payoffs)
+        )
+        latest = np.asarray(curves)[: len(self._runs)][live, period]
+        return f"{rate:,.0f} transitions/s, {name} {np.median(latest):.3g}"
 
     def _choose(self, states: dict[int, RunState]) -> dict[int, _Choice]:
         """Each run's last policy or its best so far, whichever earns more on many more paths.
@@ -172,7 +178,7 @@ class BatchTrainer:
         }
         for index, (point, seed) in enumerate(self._runs):
             result = self._result(point, seed, states[index])
-            if index in chosen and np.isfinite(tests[index]["lq_loss"]):
+            if index in chosen and np.isfinite(tests[index]["payoff"]):
                 policy, update, payoff = chosen[index]
                 write_policy(point.folder.policy_file(seed), policy)
                 test = tests[index] | self._offline_measures(index, policy, tests[index])

@@ -26,6 +26,8 @@ _Agents = (
     | model_based.APGSettings
     | model_based.SupervisedSettings
     | model_based.CertaintyEquivalentSettings
+    | model_based.KalmanSettings
+    | model_based.SwitchingSettings
     | model_based.RecalibrateSettings
 )
 AnyAgentSettings = Annotated[_Agents, Field(discriminator="name")]

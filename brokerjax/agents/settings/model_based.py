@@ -28,13 +28,15 @@ class SupervisedSettings(GradientSettings):
 
     @model_validator(mode="after")
     def _teacher_sees_all(self) -> Self:
-        if self.network.information == "partial":
+        if self.network.information != "full":
             raise ValueError("the supervised agent needs agent.network.information=full")
         return self
 
 
 class ControllerSettings(AgentSettings):
     """Agents that learn nothing."""
+
+    assumed_cost: Positive | None = None
 
     def transitions_per_update(self, steps: int) -> int:
         return 0
@@ -45,6 +47,15 @@ class ControllerSettings(AgentSettings):
 
 class CertaintyEquivalentSettings(ControllerSettings):
     name: Literal["certainty_equivalent"] = "certainty_equivalent"
+
+
+class KalmanSettings(ControllerSettings):
+    name: Literal["kalman"] = "kalman"
+    information: Literal["partial", "summed"] = "partial"
+
+
+class SwitchingSettings(ControllerSettings):
+    name: Literal["switching"] = "switching"
 
 
 class HedgeSettings(ControllerSettings):

@@ -29,6 +29,8 @@ class OfflineSettings(GradientSettings):
     @model_validator(mode="after")
     def _memory_sees_every_step(self) -> Self:
         # Replaces the general rule: a log gives the books at any step.
+        if self.network.information == "summed" or self.network.fills:
+            raise ValueError("an offline agent takes neither summed information nor fills")
         if self.network.lstm:
             raise ValueError("an offline agent reads no sequences: set agent.network.lstm=0")
         return self

@@ -34,7 +34,7 @@ class OnPolicySettings(ModelFreeSettings):
 
     @model_validator(mode="after")
     def _base_sees_all(self) -> Self:
-        if self.base_execution_cost is not None and self.network.information == "partial":
+        if self.base_execution_cost is not None and self.network.information != "full":
             raise ValueError("a base policy needs agent.network.information=full")
         return self
 

@@ -1,0 +1,1 @@
+"""The one simulator behind other libraries' interfaces."""

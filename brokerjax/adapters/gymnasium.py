@@ -1,0 +1,97 @@
+"""Gymnasium environments. Importing this registers `brokerjax/Broker-v0`."""
+
+from typing import Any, ClassVar
+
+import gymnasium
+import jax
+import numpy as np
+from gymnasium.spaces import Box
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from brokerjax.adapters.common import set_up
+from brokerjax.errors import InputError
+from brokerjax.rollout.stepping import Moment, begin, proceed
+
+
+class _Paths:
+    """Episodes that start and end together, with shocks from a NumPy generator."""
+
+    def __init__(self, count: int, render_mode: None = None, **options: Any) -> None:
+        setup = set_up(**options)
+        self.names, self._reward = setup.names, setup.reward
+        self.observation_space = Box(-np.inf, np.inf, (len(setup.names),))
+        self.action_space = Box(-setup.limit, setup.limit, (1,))
+        self._game, self._shape = jax.device_put(setup.game), (setup.shocks, count)
+        self._now: Moment | None = None
+        self.steps_left = 0
+
+    def reset(self, random: np.random.Generator) -> np.ndarray:
+        self._now, seen = begin(self._game, self.names, random.standard_normal(self._shape, "f4"))
+        self.steps_left = self._game.parameters.steps
+        return np.array(seen, np.float32)
+
+    def step(self, actions: Any, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        if not self.steps_left:
+            raise gymnasium.error.ResetNeeded("No episode is under way. Call reset first.")
+        speeds = np.asarray(actions, np.float32).ravel()
+        if speeds.shape != self._shape[1:] or not np.isfinite(speeds).all():
+            raise InputError(f"Expected {self._shape[1]} finite speeds, not {actions!r:.200}.")
+        shock = random.standard_normal(self._shape, "f4")
+        self._now, seen, rewards = proceed(
+            self._game, self.names, self._now, speeds, shock, self._reward
+        )
+        self.steps_left -= 1
+        return np.array(seen, np.float32), np.array(rewards, np.float64)
+
+
+class BrokerEnv(gymnasium.Env[np.ndarray, np.ndarray]):
+    """Observations and actions are in raw units. docs/your-own-agent.md lists the options."""
+
+    def __init__(self, **options: Any) -> None:
+        self._paths = paths = _Paths(1, **options)
+        self.observation_names = paths.names
+        self.observation_space, self.action_space = paths.observation_space, paths.action_space
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, Any]:
+        super().reset(seed=seed)
+        return self._paths.reset(self.np_random)[0], {}
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, Any]:
+        seen, rewards = self._paths.step(action, self.np_random)
+        return seen[0], float(rewards[0]), not self._paths.steps_left, False, {}
+
+
+class BrokerVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
+    """All paths advance in one compiled call."""
+
+    metadata: ClassVar[Any] = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
+
+    def __init__(self, num_envs: int = 1, **options: Any) -> None:
+        self._paths = paths = _Paths(num_envs, **options)
+        self.num_envs, self.observation_names, self._has_ended = num_envs, paths.names, False
+        self.single_observation_space = paths.observation_space
+        self.single_action_space = paths.action_space
+        self.observation_space = batch_space(paths.observation_space, num_envs)
+        self.action_space = batch_space(paths.action_space, num_envs)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, Any]:
+        super().reset(seed=seed)
+        self._has_ended = False
+        return self._paths.reset(self.np_random), {}
+
+    def step(self, actions: np.ndarray) -> Any:
+        if self._has_ended:
+            seen, rewards = self.reset()[0], np.zeros(self.num_envs)
+        else:
+            seen, rewards = self._paths.step(actions, self.np_random)
+            self._has_ended = not self._paths.steps_left
+        terminated = np.full(self.num_envs, self._has_ended)
+        return seen, rewards, terminated, np.zeros_like(terminated), {}
+
+
+gymnasium.register(
+    "brokerjax/Broker-v0",
+    entry_point=f"{__name__}:BrokerEnv",
+    vector_entry_point=f"{__name__}:BrokerVectorEnv",
+)

@@ -1,0 +1,81 @@
+"""The best response to a Kalman filter's estimate, for orders that are noisy or seen as a sum."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+
+from brokerjax.game.dynamics import Game, clip_action, feedback
+from brokerjax.game.observation import by_name, step_at
+
+
+class Estimate(NamedTuple):
+    observation: jax.Array  # the last one
+    hidden: jax.Array  # [paths, 4]: informed inventory, signal, uninformed flow, order noise
+
+
+def filter_matrices(game: Game, sees_flow: bool) -> tuple[np.ndarray, ...]:
+    """For each step: how the hidden state shows, the Kalman gain, and how the state moves.
+
+    It shows in all clients' flow, in the price's drift and, if that is seen, in uninformed flow.
+    """
+    p, steps = game.parameters, game.parameters.steps
+    orders = np.column_stack([np.asarray(game.informed_gains)[:, [1, 3, 4]], np.ones(steps)])
+    shows = np.tile([[0, 0, 1.0, 0], [0, 1, 0, 0], [0, 0, sees_flow, 0]], (steps, 1, 1))
+    shows[:, 0] += orders
+    survival = [1, 1 - p.signal_reversion * p.dt, 1 - p.flow_reversion * p.dt, 0]
+    moves = np.tile(np.diag(survival), (steps, 1, 1))
+    moves[:, 0] += orders * p.dt
+    order_noise = np.diag([0, 0, 0, (p.client_noise or 0) ** 2])
+    shocks = np.diag([0, p.signal_volatility**2, p.flow_volatility**2, 0]) * p.dt + order_noise
+    errors, doubt, gains = np.diag([0, p.price_volatility**2 / p.dt, 0]), order_noise, []
+    for show, move in zip(shows, moves, strict=True):
+        gains.append(doubt @ show.T @ np.linalg.pinv(show @ doubt @ show.T + errors, 1e-12))
+        doubt = move @ (doubt - gains[-1] @ show @ doubt) @ move.T + shocks
+    return shows, np.stack(gains), moves
+
+
+class Kalman(struct.PyTreeNode):
+    """Knows the informed trader's nominal rule and the size of the noise in his orders."""
+
+    game: Game
+    gains: jax.Array
+    matrices: tuple[jax.Array, ...]
+    observation_names: tuple[str, ...] = struct.field(pytree_node=False)
+
+    def initial_carry(self, paths: int) -> Estimate:
+        hidden = jnp.zeros((paths, 4)).at[:, 0].set(self.game.parameters.initial_informed_inventory)
+        return Estimate(jnp.zeros((paths, len(self.observation_names))), hidden)
+
+    def act(self, carry: Estimate, observation: jax.Array) -> tuple[Estimate, jax.Array]:
+        p, names = self.game.parameters, self.observation_names
+        before, seen = (by_name(names, columns, False) for columns in (carry[0], observation))
+        now = step_at(seen["time"], p.dt, p.steps)
+        show, gain, move = (jnp.asarray(matrix)[now - 1] for matrix in self.matrices)
+        rule = jnp.asarray(self.game.informed_gains)[now - 1].T
+        foreseen = rule[0] * before["broker_inventory"] + rule[2] * before["impact"]
+
+        def speed_of(name: str) -> jax.Array:
+            return (seen[name] - before[name]) / seen["dt"]
+
+        def times(matrices: jax.Array, vectors: jax.Array) -> jax.Array:
+            return (matrices * vectors[..., None, :]).sum(-1)
+
+        measured = [
+            seen["last_action"] - speed_of("broker_inventory") - foreseen,
+            speed_of("midprice") - speed_of("impact"),
+            before.get("uninformed_flow", 0 * foreseen),
+        ]
+        surprise = jnp.stack(measured, -1) - times(show, carry.hidden)
+        hidden = times(move, carry.hidden + times(gain, surprise))
+        hidden = hidden.at[:, 0].add(foreseen * seen["dt"])
+        hidden = jnp.where(seen["time"][:, None] > 0, hidden, carry.hidden)
+        flow = seen.get("uninformed_flow", hidden[:, 2])
+        x = jnp.stack([seen["broker_inventory"], hidden[:, 0], seen["impact"], hidden[:, 1], flow])
+        action = feedback(jnp.asarray(self.gains)[now].T, x)
+        return Estimate(observation, hidden), clip_action(action, p.action_limit)
+
+    def signal_estimate(self, carry: Estimate, observation: jax.Array) -> jax.Array:
+        return self.act(carry, observation)[0].hidden[:, 1]
