@@ -111,7 +111,7 @@ def _compare_block(
             q[waiting] += policy.judge(number, carry, seen)[waiting]
         after, action = policy.act(number, carry, seen)
         for index in np.flatnonzero(steps == number):
-            own = clip_action(action[index * each :][: probe.rollouts], limit)
+            own = clip_action(jnp.asarray(action[index * each :][: probe.rollouts]), limit)
             tried = actions_to_try(own, sides[index], probe.gap, limit)
             action[index * each :][:each] = tried.ravel()
         if policy.critic == "q_value" and (trying := due == number).any():

@@ -1,6 +1,6 @@
 """The best response to a Kalman filter's estimate, for orders that are noisy or seen as a sum."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -42,7 +42,7 @@ class Kalman(struct.PyTreeNode):
 
     game: Game
     gains: jax.Array
-    matrices: tuple[jax.Array, ...]
+    matrices: tuple[Any, ...]
     observation_names: tuple[str, ...] = struct.field(pytree_node=False)
 
     def initial_carry(self, paths: int) -> Estimate:

@@ -63,5 +63,5 @@ def features_of(
         clock.append(1 + jnp.log((time_left + scales.broker_grace) / scales.horizon) / 3)
         urgency = jnp.stack([q / (time_left + grace) for q, grace in inventories], -1)
     if settings.fills:  # like time, it sets the weight of everything else
-        clock = jnp.broadcast_arrays(*clock, _log_cost_paid(scales, seen))
+        clock = list(jnp.broadcast_arrays(*clock, _log_cost_paid(scales, seen)))
     return Features(jnp.stack(clock, -1), state, urgency / scales.speed, jnp.stack(exogenous, -1))

@@ -28,7 +28,7 @@ def _describe(log: Log, game: GameParameters) -> Record:
     reference, payoffs = market_of(game).reference, log.rewards.sum(1, dtype=np.float64)
     losses = reference.value - payoffs
     if "signal" in log.columns:  # the same in expectation, with far less noise
-        gains = zip(STATE_NAMES, np.float32(reference.gains).T, strict=True)
+        gains = zip(STATE_NAMES, reference.gains.T.astype(np.float32), strict=True)
         errors = log.actions - sum(gain * log.columns[name] for name, gain in gains)
         losses = errors**2 @ np.float32(reference.curvature)
     digest = hashlib.sha256()
