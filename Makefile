@@ -3,13 +3,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint benchmark paper-small
+.PHONY: run test lint benchmark paper-small example
 
 run: $(VENV)/.installed
 	$(BIN)/brokerjax train $(ARGS)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/test_example.py $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -21,6 +21,10 @@ paper-small: $(VENV)/.installed
 	$(BIN)/brokerjax sweep train/paper.yaml --out $(or $(OUT),runs/paper-small) seeds=2 \
 		game.steps=1000 training.transitions=4000 training.validations=1 \
 		evaluation.paths=16 evaluation.selection_paths=16 evaluation.validation_paths=16
+
+# Apart from `make test`, because it needs PyTorch.
+example: $(VENV)/.installed-dev $(VENV)/.installed-benchmark
+	$(BIN)/pytest tests/test_example.py
 
 benchmark: $(VENV)/.installed-benchmark
 	$(BIN)/python scripts/benchmark.py $(ARGS)

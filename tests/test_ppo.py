@@ -154,10 +154,10 @@ def test_training_and_selection_ignore_the_answer_key():
 
 
 def test_imports_point_up_the_layers_and_learners_never_reach_the_answer_key():
-    layers = ["game", "exact", "rollout", "networks", "agents", "evaluation", "training", "runs"]
+    layers = ["game", "exact", "rollout", "networks", "agents", "evaluation", "training", "logs"]
     package = Path(brokerjax.__file__).parent
     for index, layer in enumerate(layers):
-        banned = {*layers[index + 1 :], "reporting"}
+        banned = {*layers[index + 1 :], "runs", "reporting", "adapters"}
         if layer in ("rollout", "networks", "agents"):
             banned.add("exact")
         for path in (package / layer).rglob("*.py"):

@@ -225,26 +225,18 @@ def swept_keys(rows: Sequence[Record]) -> list[str]:
 
 
 def sweep_table(rows: Sequence[Record]) -> Table:
-    def measure(row: Record, name: str) -> str:
-        return estimate(row[name], (row[f"{name}_ci95_low"], row[f"{name}_ci95_high"]))
-
     keys = ["game", "rank", "point", *swept_keys(rows), "status", "validation_payoff"]
-    return Table(
-        "Points, ranked by validation payoff within each game",
-        [
-            *(key.rpartition(".")[2].replace("_", " ") for key in keys),
-            "test payoff",
-            "test LQ loss",
-        ],
-        [
-            [
-                *(number(row[key]) for key in keys),
-                *(measure(row, name) for name in ("payoff", "lq_loss")),
-            ]
-            for row in rows
-        ],
-        "± is a 95% interval over seeds.",
-    )
+
+    def cells(row: Record) -> list[str]:
+        shown = [number(row[key]) for key in keys]
+        for name in ("payoff", "lq_loss"):
+            shown.append(estimate(row[name], (row[f"{name}_ci95_low"], row[f"{name}_ci95_high"])))
+        return shown
+
+    header = [key.rpartition(".")[2].replace("_", " ") for key in keys]
+    header += ["test payoff", "test LQ loss"]
+    title = "Points, ranked by validation payoff within each game"
+    return Table(title, header, list(map(cells, rows)), "± is a 95% interval over seeds.")
 
 
 def _test_of(claim: Record) -> str:
