@@ -38,7 +38,7 @@ def test_gymnasiums_checker_passes(information):
     check_env(env.unwrapped)
 
     assert ("signal" in env.unwrapped.observation_names) == (information == "full")
-    with pytest.raises(brokerjax.InputError, match="Did you mean game.steps"):
+    with pytest.raises(brokerjax.InputError, match=r"Did you mean game\.steps"):
         gymnasium.make("brokerjax/Broker-v0", stepz=5)
 
 
@@ -81,7 +81,7 @@ def test_the_reference_earns_its_value_in_the_gymnax_environment():
 def test_an_audit_prices_a_wrong_gain_and_says_when_it_is_wrong():
     gains = SOLUTION.reference.gains.copy()
     gains[10:15, 3] *= 0.5
-    found = brokerjax.audit(Linear(gains), {"game": GAME})
+    found = brokerjax.audit(Linear(gains), {"game": GAME, "evaluation.paths": 20_000})
     (low, high), worst = found["lq_loss"]["ci95"], found["gains"]["worst"]
 
     assert low < SOLUTION.score(gains).lq_loss < high

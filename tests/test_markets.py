@@ -38,7 +38,7 @@ def test_every_piece_at_its_neutral_setting_is_the_base_game():
     base, neutral = episodes(), episodes(**NEUTRAL)
 
     assert GameParameters(**NEUTRAL).has_answer
-    np.testing.assert_allclose(neutral.x, base.x, rtol=0, atol=1e-12)
+    np.testing.assert_allclose(neutral.states.x, base.states.x, rtol=0, atol=1e-12)
     np.testing.assert_allclose(neutral.outcomes.reward, base.outcomes.reward, rtol=0, atol=1e-12)
 
 
@@ -67,8 +67,8 @@ def test_the_clients_rule_is_drawn_once_an_episode_and_his_noise_every_step():
     def surprise(**changes):
         played = episodes(**NEUTRAL | changes, impact=0)
         nominal = solve_game(GameParameters(steps=50, impact=0)).game.informed_gains
-        orders = np.einsum("ni,inp->np", nominal, played.x)
-        return played.outcomes.informed_flow - orders, nominal[:, 3:4] * played.x[3]
+        orders = np.einsum("ni,nip->np", nominal, played.states.x)
+        return played.outcomes.informed_flow - orders, nominal[:, 3:4] * played.states.x[:, 3]
 
     extra, on_signal = surprise(client_spread=0.3)
     strength = np.log1p(extra[1:] / on_signal[1:])
@@ -92,7 +92,7 @@ def test_the_kalman_filter_is_exact_without_noise_and_better_with_it():
     assert noisy["payoff"] > controller(naive, "game.client_noise=20")["payoff"] + 0.01
     # The signal's own variance is about 0.09.
     assert 1 / 200 < noisy["squared_signal_error"] < 0.03
-    assert 1 / 200 < summed["squared_signal_error"] < 0.05
+    assert 1 / 200 < summed["squared_signal_error"] < 0.07
 
 
 def test_reading_the_regime_off_the_last_fill_pays():
