@@ -65,7 +65,7 @@ class BrokerEnv(gymnasium.Env[np.ndarray, np.ndarray]):
 class BrokerVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
     """All paths advance in one compiled call."""
 
-    metadata: ClassVar[Any] = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
+    metadata: ClassVar[Any] = {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(self, num_envs: int = 1, **options: Any) -> None:
         self._paths = paths = _Paths(num_envs, **options)

@@ -37,12 +37,12 @@ class Broker(environment.Environment):
     @property
     def default_params(self) -> BrokerParams:
         game = self._setup.game
-        return BrokerParams(max_steps_in_episode=game.parameters.steps, game=game)  # type: ignore[call-arg]
+        return BrokerParams(max_steps_in_episode=game.parameters.steps, game=game)
 
     def reset_env(self, key: jax.Array, params: BrokerParams) -> tuple[jax.Array, BrokerState]:
         shock = jax.random.normal(key, (self._setup.shocks,))
         now, seen = begin(params.game, self.observation_names, shock)
-        return seen, BrokerState(*now)  # type: ignore[call-arg]
+        return seen, BrokerState(*now)
 
     def step_env(self, key: jax.Array, state: Any, action: Any, params: BrokerParams) -> Any:
         now, seen, reward = proceed(
@@ -53,7 +53,7 @@ class Broker(environment.Environment):
             jax.random.normal(key, (self._setup.shocks,)),
             self._setup.reward,
         )
-        state = BrokerState(*now)  # type: ignore[call-arg]
+        state = BrokerState(*now)
         info = {"discount": self.discount(state, params)}
         return seen, state, reward, self.is_terminal(state, params), info
 
