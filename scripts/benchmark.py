@@ -34,6 +34,7 @@ from brokerjax.training.sharding import mesh_for, over_runs, place  # noqa: E402
 CONFIG = load_config()
 STEPS = CONFIG.game.steps
 HARDWARE = Hardware.for_config(CONFIG)
+FLOP_A_TRANSITION = 236_000
 Prepared = tuple[float, Callable[[], Any]]
 
 
@@ -70,11 +71,28 @@ def brokerjax_ppo(seeds: int, paths: int) -> Prepared:
     return time.perf_counter() - began, lambda: jax.block_until_ready(compiled(tasks, state, 0, 1))
 
 
+def matrix_products() -> Prepared:
+    """The ceiling: an update's arithmetic as nothing but 2,000 × 64 × 64 products."""
+    width = peers.HIDDEN[0]
+    count = round(peers.PATHS * STEPS * FLOP_A_TRANSITION / (2 * peers.MINIBATCH * width**2))
+    inputs = jax.device_put((np.ones((peers.MINIBATCH, width), "f4"), np.eye(width, dtype="f4")))
+
+    def products(rows: jax.Array, weights: jax.Array) -> jax.Array:
+        return jax.lax.fori_loop(
+            0, count, lambda _, x: jax.lax.dot(x, weights, precision="highest"), rows
+        )
+
+    began = time.perf_counter()
+    compiled = jax.jit(products).lower(*inputs).compile()
+    return time.perf_counter() - began, lambda: jax.block_until_ready(compiled(*inputs))
+
+
 def contenders(with_peers: bool) -> list[tuple[str, int, int, Callable[[], Prepared]]]:
     game, paths = market_of(CONFIG.game).game, peers.PATHS
     sizes = [(1, paths), (5, paths)] + ([] if HARDWARE.is_cpu else [(256, paths), (16, 1024)])
     simulated = 2048 if HARDWARE.is_cpu else 65_536
     rows = [("simulator", 1, simulated, partial(simulator, simulated))]
+    rows.append(("matrix products", 1, paths, matrix_products))
     for seeds, width in sizes:
         rows.append(("brokerjax", seeds, width, partial(brokerjax_ppo, seeds, width)))
         if with_peers and width == paths:

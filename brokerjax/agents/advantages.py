@@ -9,18 +9,20 @@ import jax.numpy as jnp
 from brokerjax.rollout.policy import PolicyWithCritic
 from brokerjax.rollout.simulator import Experience
 
-# Bounds the critic's activations however many paths an update has.
+# Bounds the critic's activations however many paths an update has; on a CPU, to fit its cache.
 _SAMPLES_AT_ONCE = 2**16
+_CPU_SAMPLES_AT_ONCE = 2**11
 _ADVANTAGE_LIMIT = 10
 
 
 def values_along(policy: PolicyWithCritic, carries: Any, observations: jax.Array) -> jax.Array:
     """The critic's values, [steps, paths]."""
     steps, paths, _ = observations.shape
+    at_once = _CPU_SAMPLES_AT_ONCE if jax.default_backend() == "cpu" else _SAMPLES_AT_ONCE
     return jax.lax.map(
         lambda step: policy.value(*step),
         (carries, observations),
-        batch_size=max(1, min(steps, _SAMPLES_AT_ONCE // paths)),
+        batch_size=max(1, min(steps, at_once // paths)),
     )
 
 
