@@ -114,7 +114,12 @@ def test_the_manuals_own_piece_trains_and_no_lq_loss_is_reported(tmp_path, monke
     assert summary["lq_loss"]["mean"] is summary["action_rmse"]["mean"] is None
     assert reference["value"] is metrics["runs"][0]["exploration_cost"] is None
     assert summary["payoff"]["mean"] > reference["payoff"]
-    assert brokerjax.compare("run", "run")["difference"]["payoff"]["ci95_over_paths"] == [0, 0]
+    judging = {key: SMALL[key] for key in SMALL if not key.startswith("agent")}
+    rule = {"game.pieces": market["game.pieces"], "agent.name": "hedge", "seeds": 1}
+    brokerjax.train(judging, rule, out="rule")
+    gain = brokerjax.compare("run", "rule")["difference"]["payoff"]
+    assert gain["ci95"] == pytest.approx(np.array(summary["payoff"]["ci95"]) - reference["payoff"])
+    assert gain["ci95_over_paths"][0] > 0
     assert "no answer key" in brokerjax.report("run").read_text()
     with pytest.raises(brokerjax.InputError, match="no closed form"):
         brokerjax.solve(SMALL, market)

@@ -109,6 +109,9 @@ def compare(first: RunFolder, second: RunFolder, overrides: Flat) -> Record:
     hardware = announced_hardware(config)
     sides = [_test_scores(folder, paths_only(config), hardware) for folder in folders]
     tests = [{seed: summarise_paths(scores) for seed, scores in side.items()} for side in sides]
+    for index, own in enumerate(configs):
+        if own.updates == 0:  # a controller is the same whatever its seed, so it pairs with any
+            tests[index] = dict.fromkeys(tests[1 - index], next(iter(tests[index].values())))
     difference = {
         name: difference_over_seeds(
             *({s: test[name] for s, test in side.items()} for side in tests)
@@ -121,9 +124,9 @@ def compare(first: RunFolder, second: RunFolder, overrides: Flat) -> Record:
             "folder": str(folder.path),
             "seeds": list(side),
             "diverged": _left_out(folder),
-            "summary": summarise_seeds(list(side.values())),
+            "summary": summarise_seeds([summarise_paths(scores) for scores in side.values()]),
         }
-        for folder, side in zip(folders, tests, strict=True)
+        for folder, side in zip(folders, sides, strict=True)
     ]
     return {
         "format_version": FORMAT_VERSION,
