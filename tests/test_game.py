@@ -9,7 +9,7 @@ from brokerjax.exact.solution import solve_game
 from brokerjax.game.books import empty_books, update_books
 from brokerjax.game.dynamics import State, initial_state, step
 from brokerjax.game.observation import by_name
-from brokerjax.game.parameters import GameParameters
+from brokerjax.game.parameters import EXTENSION_KEYS, GameParameters
 from brokerjax.rollout.episodes import play, replay_decisions
 from brokerjax.rollout.policy import LinearPolicy
 from brokerjax.rollout.randomness import Stream, draw_shocks, stream_key
@@ -25,7 +25,7 @@ def vectors(size, reach):
     return st.lists(st.floats(-reach, reach), min_size=size, max_size=size).map(np.array)
 
 
-NUMBERS = GameParameters.model_fields.keys() - {"steps", "action_limit"}
+NUMBERS = GameParameters.model_fields.keys() - {"steps", "action_limit", *EXTENSION_KEYS}
 GAMES = st.builds(
     GameParameters,
     steps=st.integers(1, 5000),
@@ -37,7 +37,7 @@ GAMES = st.builds(
 @given(GAMES, vectors(5, 50), vectors(5, 10), vectors(3, 4), vectors(3, 200))
 def test_reward_and_price_noise_add_up_to_the_change_in_wealth(p, x, gains, shock, rest):
     price, cash, action = rest
-    after, outcome = step(p, gains, State(x, price, cash, 0.0, 0.0), action, shock)
+    after, outcome = step(p, gains, State(x, price, cash, 0.0, 0.0, 0.0, ()), action, shock)
 
     change = (after.cash + after.x[0] * after.midprice) - (cash + x[0] * price)
     noise = after.x[0] * p.price_volatility * np.sqrt(p.dt) * shock[2]

@@ -120,7 +120,8 @@ def test_a_sweep_runs_in_parts_and_takes_more_seeds(tmp_path):
 
 def test_an_error_in_one_batch_spares_the_next_and_is_retried(tmp_path, monkeypatch):
     file, out = write_yaml(tmp_path / "sweep.yaml", TWO_POINTS), tmp_path / "out"
-    two_runs_fit, run = "training.memory_gb=0.002", trainer.BatchTrainer.run
+    four_runs = brokerjax.plan_sweep(file)["groups"][0]["memory_gb"]
+    two_runs_fit, run = f"training.memory_gb={0.6 * four_runs}", trainer.BatchTrainer.run
 
     def flaky(self, label):
         if label == "Batch 1/2":
