@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +24,7 @@ class Cells(NamedTuple):
 
     rows: np.ndarray
     episodes: pa.ChunkedArray
-    numbers: dict[str, pa.ChunkedArray]
+    numbers: dict[str, np.ndarray]
 
 
 Batch = tuple[np.ndarray, dict[str, pa.Array]]
@@ -145,19 +146,20 @@ class _Numbers:
                 f"row {row} has {cell.as_py()!r:.40} for {name}, not a number"
             ) from None
 
-    def __call__(self, name: str, column: pa.Array, rows: np.ndarray) -> pa.Array:
+    def __call__(self, name: str, column: pa.Array, rows: np.ndarray) -> np.ndarray:
         if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
             column = self._from_text(name, _text(column), rows)
-        column = column.cast(pa.float64())
-        if not (finite := np.isfinite(column.to_numpy(zero_copy_only=False))).all():
+        values = column.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        if not (finite := np.isfinite(values)).all():
             raise InputError(f"row {rows[finite.argmin()]} has no finite value for {name}")
-        return column
+        return values
 
 
 def read_cells(path: Path) -> Cells:
     """Raises `InputError`, in words that follow the file's name, or an error of the reader."""
     all_rows, episodes, as_numbers, count = [], [], _Numbers(), 0
-    numbers: dict[str, list[pa.Array]] = {}
+    # Each grows in place. Kept as the reader's small chunks, a large log would be held twice.
+    numbers: dict[str, bytearray] = defaultdict(bytearray)
     for rows, columns in _parquet_batches(path) if is_parquet(path) else _csv_batches(path):
         _refuse_too_many(count := count + len(rows))
         labels = _text(columns.pop("episode")).fill_null("")
@@ -166,8 +168,8 @@ def read_cells(path: Path) -> Cells:
         all_rows.append(rows.astype(np.int32))
         episodes.append(labels.dictionary_encode())
         for name, column in columns.items():
-            numbers.setdefault(name, []).append(as_numbers(name, column, rows))
+            numbers[name] += as_numbers(name, column, rows).tobytes()
     if not count:
         raise InputError("it has no rows")
-    chunked = {name: pa.chunked_array(chunks) for name, chunks in numbers.items()}
-    return Cells(np.concatenate(all_rows), pa.chunked_array(episodes), chunked)
+    arrays = {name: np.frombuffer(content) for name, content in numbers.items()}
+    return Cells(np.concatenate(all_rows), pa.chunked_array(episodes), arrays)

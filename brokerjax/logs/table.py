@@ -75,7 +75,7 @@ def _check_grid(
 
 
 def _arrange(cells: Cells) -> LogTable:
-    (episodes, labels), times = _ranks(cells.episodes), cells.numbers.pop("time").to_numpy()
+    (episodes, labels), times = _ranks(cells.episodes), cells.numbers.pop("time")
     order = np.lexsort((times, episodes))
     times = times[order]
     steps = _check_grid(cells.rows[order], episodes[order], times, labels)
@@ -83,8 +83,7 @@ def _arrange(cells: Cells) -> LogTable:
     del times, episodes
     columns = {}
     for name in list(cells.numbers):  # one at a time, so that the log is never held twice
-        columns[name] = cells.numbers.pop(name).to_numpy()[order].reshape(-1, steps)
-        pa.default_memory_pool().release_unused()
+        columns[name] = cells.numbers.pop(name)[order].reshape(-1, steps)
     return LogTable(columns, horizon)
 
 
