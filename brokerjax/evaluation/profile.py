@@ -15,6 +15,7 @@ from brokerjax.rollout.randomness import market_shocks
 
 _PATHS = 256
 _TIMES = 50
+_IMPACT = STATE_NAMES.index("impact")
 
 
 class Behaviour(NamedTuple):
@@ -34,11 +35,18 @@ def behaviour_of(market: Market, episodes: Episodes) -> Behaviour:
     return Behaviour(x, actions, best_actions(reference, x), step_losses(reference, x, actions))
 
 
+def _is_echo(x: np.ndarray, index: int) -> bool:
+    """Whether the other variables explain one so well that no regression could tell them apart."""
+    others = np.delete(x, index, axis=0).T
+    left = x[index] - others @ np.linalg.lstsq(others, x[index])[0]
+    return bool(left.std() < 0.1 * x[index].std())
+
+
 def effective_gains(behaviour: Behaviour, limit: float | None) -> tuple[np.ndarray, np.ndarray]:
     """Some step numbers, and at each the linear rule that best fits the unclipped actions.
 
     A regression needs no derivative, so it suits any policy. A variable that does not vary
-    gets NaN.
+    gets NaN, as does the impact while it only echoes the others, which it does early on.
     """
     x, actions = np.asarray(behaviour.x, np.float64), np.asarray(behaviour.actions, np.float64)
     steps = np.unique(np.linspace(0.02, 0.98, _TIMES) * len(actions) // 1).astype(int)
@@ -47,6 +55,7 @@ def effective_gains(behaviour: Behaviour, limit: float | None) -> tuple[np.ndarr
         free = np.abs(actions[step]) < (limit or np.inf)
         varies = x[:, step].std(-1) > 1e-9
         if free.sum() > len(x) + 1:
+            varies[_IMPACT] &= not _is_echo(x[:, step], _IMPACT)
             inputs = np.vstack([x[varies, step][:, free], np.ones(free.sum())]).T
             gains[row, varies] = np.linalg.lstsq(inputs, actions[step, free])[0][:-1]
     return steps, gains
