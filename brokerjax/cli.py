@@ -206,10 +206,17 @@ def _leave(message: object, status: int) -> NoReturn:
     sys.exit(status)
 
 
+def _ignore_late_writes(event: Any) -> None:
+    # After one write of a checkpoint fails, the others report to an event loop that has gone.
+    if str(event.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(event)
+
+
 def main() -> None:
     configure_process()
     # Orbax logs a traceback for a failed write before raising the error that we report.
     logging.getLogger("absl").setLevel(logging.CRITICAL)
+    sys.unraisablehook = _ignore_late_writes
     # A scheduler's SIGTERM gets the same last checkpoint as Ctrl-C.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
