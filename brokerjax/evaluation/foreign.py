@@ -70,7 +70,7 @@ class Foreign:
         result = self._call("act", number, carry, np.array(seen))
         if not (isinstance(result, tuple | list) and len(result) == 2):
             raise InputError("The policy's act should return a pair: (carry, actions).")
-        return result[0], np.float32(self._checked(result[1], "act", number, len(seen)))
+        return result[0], self._checked(result[1], "act", number, len(seen)).astype(np.float32)
 
     def judge(self, number: int, carry: Any, seen: jax.Array, *actions: np.ndarray) -> np.ndarray:
         method = "q_value" if actions else "value"

@@ -43,13 +43,13 @@ def _autoregression(values: np.ndarray) -> np.ndarray:
     """The share of a value that survives a step, and the spread of what is added."""
     now, later = values[:, :-1], values[:, 1:]
     survival = by_episode(now, later).sum() / (by_episode(now, now).sum() or 1)
-    return np.float32([survival, np.sqrt(np.mean((later - survival * now) ** 2))])
+    return np.array([survival, np.sqrt(np.mean((later - survival * now) ** 2))], np.float32)
 
 
 def learners_view(table: LogTable, game: GameParameters) -> Log:
     """`game` supplies what no log holds: the impact, the penalties and the informed start."""
     c = table.columns
-    impact = np.float32(game.impact * accumulated(c["hedge_speed"], table.dt, game.resilience))
+    impact = (game.impact * accumulated(c["hedge_speed"], table.dt, game.resilience)).astype("f4")
     purchases = np.float32(accumulated(c["informed_flow"], table.dt))
     rewards = np.float32(c["reward"] if "reward" in c else _rewards(table, game, impact))
     exogenous = [name for name in EXOGENOUS if name in c]

@@ -76,7 +76,7 @@ def _tables(config: Config, policy: Policy, hardware: Hardware) -> Iterator[pa.T
             key, numbers = stream_key(Stream.LOG, s.seed), first + jnp.arange(block)
             recorded = jax.device_get(_record(game, policy, key, numbers, s.noise))
         count = min(block, s.episodes - first)
-        columns = {
+        columns: dict[str, Any] = {
             "episode": np.repeat(first + np.arange(count), p.steps),
             "time": np.tile(np.arange(p.steps) * p.horizon / p.steps, count),
             **{name: np.float64(values.T[:count].ravel()) for name, values in recorded.items()},

@@ -33,7 +33,7 @@ def _describe(log: Log, game: GameParameters) -> Record:
         losses = errors**2 @ np.float32(reference.curvature)
     digest = hashlib.sha256()
     for array in (log.actions, log.rewards, *log.columns.values()):
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ascontiguousarray(array).data)
     return {
         "episodes": len(payoffs),
         "transitions": log.actions.size,
