@@ -59,7 +59,7 @@ def take(tree: Tree, index: Any) -> Tree:
 
 def select(condition: jax.Array, chosen: Tree, otherwise: Tree) -> Tree:
     """`chosen` where the scalar `condition` holds, else `otherwise`."""
-    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, otherwise)
+    return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), chosen, otherwise)
 
 
 def all_finite(tree: Any) -> jax.Array:

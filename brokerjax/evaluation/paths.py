@@ -22,11 +22,12 @@ class Market(NamedTuple):
 
 
 class Paths(NamedTuple):
-    """The first `total` paths of a random stream, simulated `block` at a time."""
+    """`total` consecutive paths of a random stream, simulated `block` at a time."""
 
     key: jax.Array
     total: int
     block: int
+    first: Any = 0
 
 
 def best_actions(reference: Reference, x: jax.Array) -> jax.Array:
@@ -89,5 +90,5 @@ def score_paths(market: Market, policy: Policy, paths: Paths, held_out: bool = F
             scores["squared_held_out_error"] = _held_out_error(market, policy, shocks)
         return scores
 
-    scores = jax.lax.map(one_block, numbers)
+    scores = jax.lax.map(one_block, paths.first + numbers)
     return {name: values.ravel()[: paths.total] for name, values in scores.items()}

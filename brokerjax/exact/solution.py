@@ -3,7 +3,7 @@
 Results leave as NumPy arrays: outside `jax.enable_x64`, JAX would truncate them to float32.
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import jax
@@ -22,11 +22,9 @@ from brokerjax.game.dynamics import Game
 from brokerjax.game.parameters import GameParameters, RewardForm
 from brokerjax.game.pieces import pieces_of
 from brokerjax.game.rewards import ValueFunction
+from brokerjax.programs import Program
 
-_nash_equilibrium = jax.jit(nash_equilibrium)
-_quadratic_game = jax.jit(quadratic_game, static_argnames="form")
-_best_response = jax.jit(best_response)
-_score_linear_policy = jax.jit(score_linear_policy)
+_nash_equilibrium = Program(nash_equilibrium, "equilibrium")
 
 _REMEDY = (
     "Lower game.impact, or raise game.execution_cost or game.broker_terminal_penalty. "
@@ -42,13 +40,22 @@ class Solution(NamedTuple):
     def score(self, gains: np.ndarray) -> ExactScore:
         """The exact payoff, LQ loss and action RMSE of the unclipped policy gains[n]·x."""
         with jax.enable_x64(True):
-            matrices = _quadratic_game(self.game, form="terminal")
-            return jax.device_get(_score_linear_policy(matrices, self.reference, gains))
+            return jax.device_get(_score(self.game, self.reference, gains))
+
+
+@jax.jit
+def _score(game: Game, reference: Reference, gains: jax.Array) -> ExactScore:
+    return score_linear_policy(quadratic_game(game), reference, gains)
+
+
+@cache
+def _responder(form: RewardForm) -> Program:
+    return Program(lambda game: best_response(quadratic_game(game, form)), ("response", form))
 
 
 def _respond(game: Game, form: RewardForm) -> tuple[Reference, ValueFunction]:
     with jax.enable_x64(True):
-        return jax.device_get(_best_response(_quadratic_game(game, form=form)))
+        return jax.device_get(_responder(form)(game))
 
 
 def _refuse_coarse_grid(parameters: GameParameters) -> None:
@@ -71,6 +78,8 @@ def solve_game(parameters: GameParameters) -> Solution:
     _refuse_coarse_grid(parameters)
     pieces_of(parameters)  # refuses a user's piece that cannot be loaded
     with jax.enable_x64(True):
+        _nash_equilibrium.prepare(parameters)  # each compiles while the next is traced
+        _responder("terminal").prepare(Game(parameters, np.zeros((parameters.steps, 5))))
         equilibrium = jax.device_get(_nash_equilibrium(parameters))
     game = Game(parameters, equilibrium.informed_gains)
 

@@ -3,11 +3,16 @@
 `draw` turns standard normal noise into an action, so that twins can share or oppose it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import distrax
 import jax
 import jax.numpy as jnp
+
+
+def _distrax() -> Any:
+    import distrax  # takes most of a second, and only the tracing of a loss needs it
+
+    return distrax
 
 
 class Gaussian(NamedTuple):
@@ -21,13 +26,13 @@ class Gaussian(NamedTuple):
         return self.centre + noise * self.std
 
     def log_prob(self, actions: jax.Array) -> jax.Array:
-        return distrax.Normal(*self).log_prob(actions)
+        return _distrax().Normal(*self).log_prob(actions)
 
     def entropy(self) -> jax.Array:
-        return distrax.Normal(*self).entropy()
+        return _distrax().Normal(*self).entropy()
 
     def kl_divergence(self, other: "Gaussian") -> jax.Array:
-        return distrax.Normal(*self).kl_divergence(distrax.Normal(*other))
+        return _distrax().Normal(*self).kl_divergence(_distrax().Normal(*other))
 
 
 class Squashed(NamedTuple):
@@ -39,7 +44,7 @@ class Squashed(NamedTuple):
     def _squash(self, raw: jax.Array) -> tuple[jax.Array, jax.Array | float]:
         if self.limit is None:
             return raw, 0.0
-        share, log_slope = distrax.Tanh().forward_and_log_det(raw / self.limit)
+        share, log_slope = _distrax().Tanh().forward_and_log_det(raw / self.limit)
         return share * self.limit, log_slope
 
     def typical(self) -> jax.Array:
@@ -60,8 +65,8 @@ class Softmax(NamedTuple):
     speeds: jax.Array
     logits: jax.Array
 
-    def _choice(self) -> distrax.Categorical:
-        return distrax.Categorical(self.logits)
+    def _choice(self) -> Any:
+        return _distrax().Categorical(self.logits)
 
     def typical(self) -> jax.Array:
         return (self._choice().probs * self.speeds).sum(-1)

@@ -1,6 +1,6 @@
 """The networks behind actors and critics."""
 
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import flax.linen as nn
@@ -10,13 +10,32 @@ import jax.numpy as jnp
 from brokerjax.networks.features import Features
 from brokerjax.networks.settings import ActorForm, CriticForm, NetworkSettings
 
-# A critic is read through differences of nearly equal values, which TF32 would erase.
-Dense = partial(nn.Dense, precision=jax.lax.Precision.HIGHEST)
-
 # Typical sizes of a term relative to its inputs. They set how fast each term learns.
 QUADRATIC_SCALE = 1 / 8
 CORRECTION_SCALE = 1 / 10
 REMEMBERED_FEATURES = 2
+_FEW_ROWS = 4
+
+
+def _full_precision() -> str:
+    """A critic is read through differences of nearly equal values, which TF32 would erase.
+
+    A CPU never rounds, and asking it not to makes products with a vector ten times slower.
+    """
+    return "default" if jax.default_backend() == "cpu" else "highest"
+
+
+def _product(inputs: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
+    rows = inputs.size // inputs.shape[-1]
+    multiply = partial(jnp.matmul, precision=_full_precision())
+    if jax.default_backend() != "cpu" or not 1 < rows <= _FEW_ROWS:
+        return multiply(inputs, kernel)
+    # Calling the CPU's matrix library would take longer than the arithmetic.
+    by_row = jnp.stack([multiply(row, kernel) for row in inputs.reshape(rows, -1)])
+    return by_row.reshape(*inputs.shape[:-1], -1)
+
+
+Dense = partial(nn.Dense, dot_general=_product)
 
 
 class Perceptron(nn.Module):
@@ -40,7 +59,8 @@ class TimeVaryingSum(nn.Module):
 
     @nn.compact
     def __call__(self, clock: jax.Array, terms: jax.Array) -> jax.Array:
-        return (Perceptron(self.settings, terms.shape[-1])(clock) * terms).sum(-1)
+        weighted = Perceptron(self.settings, terms.shape[-1])(clock) * terms
+        return reduce(jnp.add, jnp.unstack(weighted, axis=-1))  # a CPU reduces short axes slowly
 
 
 def _products(left: jax.Array, right: jax.Array) -> jax.Array:
@@ -75,7 +95,7 @@ class Network(nn.Module):
             scanned = nn.scan(
                 nn.OptimizedLSTMCell, variable_broadcast="params", split_rngs={"params": False}
             )
-            with jax.default_matmul_precision("highest"):
+            with jax.default_matmul_precision(_full_precision()):
                 memory, summary = scanned(self.settings.lstm, name="lstm")(memory, summary)
         if self.form == "mlp":
             return memory, Perceptron(self.settings, 1, name="mlp")(summary)[..., 0]

@@ -20,7 +20,7 @@ class Stream(IntEnum):
 
 def stream_key(stream: Stream, seed: jax.Array | int) -> jax.Array:
     # The generator is named so that a caller's JAX settings cannot change the paths.
-    root = jax.random.key(int(stream), impl="threefry2x32")
+    root = jax.random.key(jnp.uint32(stream), impl="threefry2x32")
     return jax.random.fold_in(root, seed)
 
 
@@ -30,9 +30,10 @@ def draw_shocks(
     """Standard normals, [steps, count, paths]. A path's depend on its number, not its batch."""
 
     def one_path(number: jax.Array) -> jax.Array:
-        return jax.random.normal(jax.random.fold_in(key, number), (steps, count))
+        # Drawn as one vector: with a short last axis, a CPU takes twice as long.
+        return jax.random.normal(jax.random.fold_in(key, number), (steps * count,))
 
-    return jax.vmap(one_path, out_axes=-1)(path_numbers)
+    return jax.vmap(one_path, out_axes=-1)(path_numbers).reshape(steps, count, -1)
 
 
 def market_shocks(parameters: GameParameters, key: jax.Array, numbers: jax.Array) -> jax.Array:

@@ -52,7 +52,7 @@ def read_policy(path: Path, template: Tree) -> Tree:
     return fill(template, arrays, path)
 
 
-def _checkpointer() -> Any:
+def checkpointer() -> Any:
     import orbax.checkpoint as ocp  # takes a second to import, which loading a policy is spared
 
     return ocp.Checkpointer(ocp.StandardCheckpointHandler())
@@ -92,7 +92,7 @@ def write_checkpoint(folder: Path, states: dict[int, Arrays]) -> None:
     path = folder.resolve() / str(_latest(folder) + 1)
     try:
         metadata = {"format_version": FORMAT_VERSION, "layout": layout}
-        _checkpointer().save(path, vectors, custom_metadata=metadata)
+        checkpointer().save(path, vectors, custom_metadata=metadata)
     except ValueError as error:  # how TensorStore reports a failed write
         raise OSError(f"Cannot write {path}: {str(error).partition(' [')[0]}") from error
     for entry in folder.iterdir():
@@ -104,11 +104,11 @@ def read_checkpoint(folder: Path) -> dict[int, Arrays]:
     """Each seed's latest state on the host, whatever device wrote it."""
     if not (number := _latest(folder)):
         return {}
-    path, checkpointer = folder.resolve() / str(number), _checkpointer()
+    path, reader = folder.resolve() / str(number), checkpointer()
     try:
-        metadata = checkpointer.metadata(path)
+        metadata = reader.metadata(path)
         template = {k: np.empty(v.shape, v.dtype) for k, v in metadata.item_metadata.items()}
-        vectors = checkpointer.restore(path, template)
+        vectors = reader.restore(path, template)
     except Exception as error:  # Orbax has no error class of its own
         raise InputError(
             f"The checkpoint {path} is damaged ({type(error).__name__}). Restore it from a "

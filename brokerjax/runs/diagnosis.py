@@ -64,7 +64,7 @@ def diagnose(
         for seed, policy in policies.items()
     ]
     mesh = mesh_for(hardware.devices, len(entries))
-    examine_all, findings = over_runs(examine, mesh, per_run=3), []
+    examine_all, findings = jax.jit(over_runs(examine, mesh, per_run=3)), []
     with jax.enable_x64(True):
         for first in range(0, len(entries), mesh.size):  # one seed a device bounds the memory
             batch = entries[first : first + mesh.size]

@@ -10,18 +10,21 @@ from typing import Any
 
 import jax
 import psutil
+from jax.sharding import Mesh
 
 from brokerjax.errors import InputError
 from brokerjax.runs.config import Config
 from brokerjax.runs.progress import announce
+from brokerjax.training.sharding import mesh_for
 
 GIGABYTE = 2**30
 _USABLE_SHARE = 0.6
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 # On a CPU, wider batches fall out of the cache and gain nothing.
 _CPU_RUNS_PER_DEVICE = 16
+_CPU_TEAMS = (1, 2, 4)
 # Paths scored at once: enough to fill a CPU's vector units or a GPU's cores.
-_PATH_BLOCK = {"cpu": 128, "gpu": 2048}
+_PATH_BLOCK = {"cpu": 64, "gpu": 2048}
 
 
 def _host_memory() -> int:
@@ -98,10 +101,30 @@ class Hardware:
         whole_rounds = fit - fit % len(self.devices) or fit
         return min(whole_rounds, _CPU_RUNS_PER_DEVICE * len(self.devices))
 
-    def scoring_batch(self, config: Config) -> int:
-        """The most runs to score at once. A CPU device takes one, so batching changes no bit."""
-        fit = max(1, self._runs_that_fit(self.scoring_bytes(config, _PATH_BLOCK["gpu"])))
-        return min(fit, len(self.devices)) if self.is_cpu else fit
+    def training_mesh(self, config: Config, runs: int) -> Mesh:
+        """Where runs are too few to keep every core busy, cores team up on their minibatches."""
+        divisible = config.agent.divisible_share(config.training_game.steps) if self.is_cpu else 0
+        # Every member of a team holds the whole run.
+        largest = min(len(self.devices), self._runs_that_fit(self.run_bytes(config)) // runs)
+
+        def duration(team: int) -> float:
+            return -(-runs // (len(self.devices) // team)) * (1 - divisible + divisible / team)
+
+        team = min((t for t in _CPU_TEAMS if t <= largest), key=duration, default=1)
+        return mesh_for(self.devices, runs, team)
+
+    def scoring_layout(self, config: Config, paths: int, policies: int) -> tuple[Mesh, int]:
+        """A mesh whose teams divide the paths, and the most policies to score on it at once.
+
+        A CPU device takes one policy, so batching changes no bit.
+        """
+        fit = max(1, self._runs_that_fit(self.scoring_bytes(config, paths)))
+        if not self.is_cpu:
+            return mesh_for(self.devices, min(fit, policies)), min(fit, policies)
+        devices, blocks = self.devices[:fit], -(-paths // self.path_block(config.game.steps))
+        team = min(len(devices), blocks)
+        at_once = min(len(devices) // team, policies)
+        return mesh_for(devices, at_once, team), at_once
 
     def environment(self) -> dict[str, Any]:
         packages = ("brokerjax", "jax", "jaxlib", "flax", "optax", "distrax", "numpy")

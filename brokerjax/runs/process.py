@@ -1,5 +1,7 @@
 """Process-wide JAX settings, for processes that are ours. The Python calls leave them alone."""
 
+import atexit
+import gc
 import os
 
 import platformdirs
@@ -14,6 +16,10 @@ def configure_process() -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(cores))
     # Whoever can write to this cache can run code as the user, so it is never shared.
-    cache = platformdirs.user_cache_path("brokerjax") / "compiled"
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    cache = platformdirs.user_cache_path("brokerjax")
+    os.environ.setdefault("BROKERJAX_TRACE_DIR", str(cache / "traced"))
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+    # Importing and tracing make millions of objects that last, which are not worth searching.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

@@ -1,6 +1,6 @@
 """Scoring many policies on common paths, spread over the devices."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -8,49 +8,76 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
+from brokerjax.agents.minibatches import TEAM
 from brokerjax.agents.settings.model_based import SupervisedSettings
 from brokerjax.evaluation.paths import Market, Paths, score_paths
 from brokerjax.evaluation.statistics import summarise_paths
+from brokerjax.programs import Program
 from brokerjax.pytrees import as_float32, take
 from brokerjax.rollout.policy import LinearPolicy, Policy
 from brokerjax.rollout.randomness import Stream, stream_key
 from brokerjax.runs.assembly import fixed_rules, frozen_policy, market_of
 from brokerjax.runs.config import Config
 from brokerjax.runs.hardware import Hardware
-from brokerjax.training.sharding import mesh_for, over_runs, place
+from brokerjax.training.sharding import over_runs, place
 
+Entry = tuple[Market, Policy]
 Scores = dict[str, np.ndarray]
 
 
 @lru_cache(maxsize=16)
-def _scorer(mesh: Mesh, count: int, block: int, held_out: bool) -> Any:
-    def score(market: Market, policy: Policy, key: jax.Array) -> dict[str, jax.Array]:
-        return score_paths(market, policy, Paths(key, count, block), held_out)
+def _scorer(mesh: Mesh, count: int, block: int, held_out: bool) -> Program:
+    # Whole blocks, so that a path's score does not depend on how many devices there are.
+    block = min(block, count)
+    portion = block * -(-count // (block * mesh.shape[TEAM]))
 
-    return over_runs(score, mesh, per_run=2, shared=1)
+    def score(market: Market, policy: Policy, stream: Any, seed: Any) -> dict[str, jax.Array]:
+        first = portion * jax.lax.axis_index(TEAM)
+        paths = Paths(stream_key(stream, seed), portion, block, first)
+        return score_paths(market, policy, paths, held_out)
+
+    mapped = over_runs(score, mesh, per_run=2, shared=2, joined=True)
+    return Program(mapped, ("score", mesh.shape, portion, block, held_out))
+
+
+def _calls(
+    entries: Sequence[Entry], stream: Stream, config: Config, hardware: Hardware
+) -> Iterator[tuple[Program, tuple[Any, ...], int]]:
+    """For each batch of entries: its program, the arguments, and how many of them are real."""
+    count = _path_count(stream, config)
+    mesh, size = hardware.scoring_layout(config, count, len(entries))
+    held_out = stream == Stream.TEST and isinstance(config.agent, SupervisedSettings)
+    scorer = _scorer(mesh, count, hardware.path_block(config.game.steps), held_out)
+    for first in range(0, len(entries), size):
+        batch = list(entries[first : first + size])
+        padded = place(mesh, as_float32(batch + batch[-1:] * (size - len(batch))))
+        yield scorer, (*padded, np.uint32(stream), np.uint32(config.evaluation.seed)), len(batch)
+
+
+def _path_count(stream: Stream, config: Config) -> int:
+    return config.evaluation.paths if stream == Stream.TEST else config.evaluation.selection_paths
 
 
 def score_all(
-    entries: Sequence[tuple[Market, Policy]], stream: Stream, config: Config, hardware: Hardware
+    entries: Sequence[Entry], stream: Stream, config: Config, hardware: Hardware
 ) -> list[Scores]:
     """Each policy's scores in its market, path by path. The entries share their shapes."""
     if not entries:
         return []
-    evaluation = config.evaluation
-    count = evaluation.paths if stream == Stream.TEST else evaluation.selection_paths
-    size = min(hardware.scoring_batch(config), len(entries))
-    mesh = mesh_for(hardware.devices, size)
-    held_out = stream == Stream.TEST and isinstance(config.agent, SupervisedSettings)
-    scorer = _scorer(mesh, count, hardware.path_block(config.game.steps), held_out)
     scores: list[Scores] = []
-    for first in range(0, len(entries), size):
-        batch = list(entries[first : first + size])
-        padded = as_float32(batch + batch[-1:] * (size - len(batch)))
-        with hardware.in_use():
-            key = stream_key(stream, evaluation.seed)
-            stacked = jax.device_get(scorer(*place(mesh, padded), key))
-        scores += [take(stacked, index) for index in range(len(batch))]
+    with hardware.in_use():
+        for scorer, arguments, real in _calls(entries, stream, config, hardware):
+            stacked = jax.device_get(scorer(*arguments))
+            scores += [take(stacked, np.s_[i, : _path_count(stream, config)]) for i in range(real)]
     return scores
+
+
+def prepare_scoring(entries: Sequence[Entry], config: Config, hardware: Hardware) -> None:
+    """Start compiling what will score such policies, and the fixed rules beside them."""
+    rules = paths_only(config)
+    for needed in ((entries, Stream.TEST, config), (_rule_entries(rules), Stream.TEST, rules)):
+        scorer, arguments, _ = next(_calls(*needed, hardware))
+        scorer.prepare(*arguments)
 
 
 def paths_only(config: Config) -> Config:
@@ -58,11 +85,15 @@ def paths_only(config: Config) -> Config:
     return Config(game=config.game, evaluation=config.evaluation)
 
 
+def _rule_entries(config: Config) -> list[Entry]:
+    rules, market = fixed_rules(config.game), market_of(config.game)
+    return [(market, LinearPolicy(gains, config.game.dt)) for gains in rules.values()]
+
+
 @lru_cache(maxsize=8)
 def rule_scores(config: Config, hardware: Hardware) -> dict[str, Scores]:
-    rules, market = fixed_rules(config.game), market_of(config.game)
-    entries = [(market, LinearPolicy(gains, config.game.dt)) for gains in rules.values()]
-    return dict(zip(rules, score_all(entries, Stream.TEST, config, hardware), strict=True))
+    scores = score_all(_rule_entries(config), Stream.TEST, config, hardware)
+    return dict(zip(fixed_rules(config.game), scores, strict=True))
 
 
 def baselines(config: Config, hardware: Hardware) -> dict[str, Any]:

@@ -11,19 +11,20 @@ from jax.sharding import Mesh
 
 from brokerjax.evaluation.offline import against_log
 from brokerjax.evaluation.statistics import summarise_paths
+from brokerjax.programs import Program, background
 from brokerjax.pytrees import take
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, stream_key
-from brokerjax.runs.arrays import fill, named_arrays, write_policy
+from brokerjax.runs.arrays import checkpointer, fill, named_arrays, write_policy
 from brokerjax.runs.assembly import task_of
 from brokerjax.runs.folder import Record
 from brokerjax.runs.hardware import Hardware
 from brokerjax.runs.offline import load_log
 from brokerjax.runs.point import OpenPoint
 from brokerjax.runs.progress import announce, progress_bar
-from brokerjax.runs.scoring import frozen_scores, score_all
-from brokerjax.training.loop import RunState, Schedule, advance, start
-from brokerjax.training.sharding import mesh_for, over_runs, place, share
+from brokerjax.runs.scoring import frozen_scores, prepare_scoring, score_all
+from brokerjax.training.loop import RunState, Schedule, Task, advance, start
+from brokerjax.training.sharding import as_placed, over_runs, place, share
 
 # Python regains control about this often. The length of a chunk changes no result.
 _CHUNK_SECONDS = 1.0
@@ -42,11 +43,12 @@ class _Choice(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def _programs(schedule: Schedule, mesh: Mesh) -> tuple[Any, Any]:
-    return (
-        over_runs(partial(start, schedule), mesh, per_run=1, shared=1),
-        over_runs(partial(advance, schedule), mesh, per_run=2, shared=3),
-    )
+def loop_programs(schedule: Schedule, mesh: Mesh) -> tuple[Program, Program]:
+    """`start` and `advance` for a batch of runs."""
+    starting = over_runs(partial(start, schedule), mesh, per_run=1, shared=1)
+    advancing = over_runs(partial(advance, schedule), mesh, per_run=2, shared=3)
+    label = (schedule, mesh.shape)
+    return Program(starting, ("start", label)), Program(advancing, ("advance", label))
 
 
 class BatchTrainer:
@@ -56,7 +58,7 @@ class BatchTrainer:
         self._runs, self._hardware = runs, hardware
         self._points = list(dict.fromkeys(run.point for run in runs))
         self._config, self._schedule = self._points[0].config, self._points[0].schedule
-        self._mesh, self._width = mesh_for(hardware.devices, width), width
+        self._mesh, self._width = hardware.training_mesh(self._config, width), width
         tasks = {point: task_of(point.config) for point in self._points}
         self._tasks = [tasks[run.point]._replace(seed=np.uint32(run.seed)) for run in runs]
         loaded = load_log(self._config)
@@ -97,15 +99,26 @@ class BatchTrainer:
         live = ~np.asarray(batch.diverged)
         return int(np.min(np.asarray(batch.updates_done)[live], initial=self._schedule.updates))
 
+    def _compile(self, tasks: Task) -> tuple[RunState, Program]:
+        """The batch's state and its loop. What is needed only afterwards gets ready meanwhile."""
+        start_runs, advance_runs = loop_programs(self._schedule, self._mesh)
+        shapes = as_placed(self._mesh, start_runs.prepare(tasks, self._log).result)
+        if self._schedule.updates:
+            loop = advance_runs.prepare(tasks, shapes, 0, 0, self._log)
+        states = self._resume(jax.device_get(start_runs(tasks, self._log)))
+        entries = [(t.market, s.best_policy) for t, s in zip(self._tasks, states, strict=True)]
+        prepare_scoring(entries, self._config, self._hardware)
+        background.submit(checkpointer)
+        if self._schedule.updates:
+            loop.executable.result()
+        return self._place(states), advance_runs
+
     def _train(self, show: Any) -> list[RunState]:
         began, updates = time.perf_counter(), self._schedule.updates
-        start_runs, advance_runs = _programs(self._schedule, self._mesh)
         tasks = self._place(self._tasks)
-        batch = self._place(self._resume(jax.device_get(start_runs(tasks, self._log))))
+        show(0, "compiling")
+        batch, advance_runs = self._compile(tasks)
         done, chunk = self._next_update(batch), 1
-        show(done, "compiling")
-        if done < updates:
-            batch = advance_runs(tasks, batch, 0, 0, self._log)
         self._keep(batch, "compile_seconds", began)
 
         saved_at = time.perf_counter()

@@ -4,6 +4,7 @@ A run depends only on its task and the update's number. So it may be stopped aft
 and batched with any other runs, without changing its course.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -61,6 +62,7 @@ class RunState(NamedTuple):
     validation_losses: jax.Array  # [periods]
 
 
+@partial(jax.jit, static_argnums=0)  # so that `start` and `advance` share one trace
 def _update_agent(
     schedule: Schedule, task: Task, agent_state: Any, update: jax.Array, log: Log | None
 ) -> tuple[Any, dict[str, jax.Array], jax.Array]:
@@ -97,6 +99,7 @@ def _learn(
     schedule: Schedule, task: Task, state: RunState, update: jax.Array, log: Log | None
 ) -> RunState:
     agent_state, metrics, cost = _update_agent(schedule, task, state.agent, update, log)
+    is_due = (state.updates_done == update) & ~state.diverged
     period = schedule.period_of(update)
     learnt = state._replace(
         updates_done=update + 1,
@@ -105,19 +108,22 @@ def _learn(
         exploration_costs=state.exploration_costs.at[period].add(cost),
     )
     is_sound = all_finite((task.agent.policy(agent_state), metrics))
-    return select(is_sound, learnt, state._replace(diverged=jnp.array(True)))
+    diverged = state.diverged | (is_due & ~is_sound)
+    return select(is_due & is_sound, learnt, state)._replace(diverged=diverged)
 
 
-def _validate(schedule: Schedule, task: Task, state: RunState, period: jax.Array) -> RunState:
-    policy = task.agent.policy(state.agent)
+def _validate(schedule: Schedule, task: Task, state: RunState, update: jax.Array) -> RunState:
+    policy, period = task.agent.policy(state.agent), schedule.period_of(update)
     scores = score_paths(task.market, policy, schedule.validation(schedule.validation_paths))
     payoff = scores["payoff"].mean()
-    state = state._replace(
+    validated = state._replace(
         validation_payoffs=state.validation_payoffs.at[period].set(payoff),
         validation_losses=state.validation_losses.at[period].set(scores["lq_loss"].mean()),
     )
+    is_due = state.updates_done == update + 1
+    state = select(is_due, validated, state)
     record = state._replace(best_policy=policy, best_payoff=payoff, best_update=state.updates_done)
-    return select(payoff > state.best_payoff, record, state)
+    return select(is_due & (payoff > state.best_payoff), record, state)
 
 
 def advance(
@@ -135,13 +141,12 @@ def advance(
     """
 
     def one_update(update: jax.Array, before: RunState) -> RunState:
-        period = schedule.period_of(update)
-        after = jax.lax.cond(
-            schedule.period_of(update + 1) > period,
-            lambda learnt: _validate(schedule, task, learnt, period),
-            lambda learnt: learnt,
-            _learn(schedule, task, before, update, log),
+        learnt = _learn(schedule, task, before, update, log)
+        validated = jax.lax.cond(
+            schedule.period_of(update + 1) > schedule.period_of(update),
+            lambda: _validate(schedule, task, learnt, update)._replace(agent=None),
+            lambda: learnt._replace(agent=None),
         )
-        return select((before.updates_done == update) & ~before.diverged, after, before)
+        return validated._replace(agent=learnt.agent)  # a branch would copy it
 
-    return jax.lax.fori_loop(first, stop, one_update, state)
+    return jax.lax.fori_loop(jnp.int32(first), jnp.int32(stop), one_update, state)

@@ -1,4 +1,7 @@
-"""Mapping a function of one run over many runs on many devices."""
+"""Mapping a function of one run over many runs on many devices.
+
+A mesh has a row of devices, its *team*, for each share of the runs. Most teams are one device.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -7,22 +10,30 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from brokerjax.agents.minibatches import TEAM
 from brokerjax.pytrees import stack
 
 Tree = TypeVar("Tree")
 _BY_RUN, _SHARED = PartitionSpec("runs"), PartitionSpec()
 
 
-def mesh_for(devices: Sequence[Any], runs: int) -> Mesh:
-    """The fewest devices that finish `runs` as soon as all of them would."""
-    runs_each = -(-runs // len(devices))
-    return Mesh(np.array(devices[: -(-runs // runs_each)]), ("runs",))
+def mesh_for(devices: Sequence[Any], runs: int, team: int = 1) -> Mesh:
+    """The fewest teams that finish `runs` as soon as all of them would."""
+    runs_each = -(-runs // (len(devices) // team))
+    teams = -(-runs // runs_each)
+    return Mesh(np.array(devices[: teams * team]).reshape(teams, team), ("runs", TEAM))
 
 
 def place(mesh: Mesh, trees: Sequence[Tree]) -> Tree:
     """Stack one tree a run across the mesh, repeating the last to even out the shares."""
-    padded = [*trees, *[trees[-1]] * (-len(trees) % mesh.size)]
+    padded = [*trees, *[trees[-1]] * (-len(trees) % mesh.shape["runs"])]
     return jax.device_put(stack(padded), NamedSharding(mesh, _BY_RUN))
+
+
+def as_placed(mesh: Mesh, shapes: Tree) -> Tree:
+    """Stand-ins for stacked arrays, by which a program can be compiled before they exist."""
+    sharding = NamedSharding(mesh, _BY_RUN)
+    return jax.tree.map(lambda s: jax.ShapeDtypeStruct(s.shape, s.dtype, sharding=sharding), shapes)
 
 
 def share(mesh: Mesh, tree: Tree) -> Tree:
@@ -30,11 +41,14 @@ def share(mesh: Mesh, tree: Tree) -> Tree:
     return jax.device_put(tree, NamedSharding(mesh, _SHARED))
 
 
-def over_runs(function: Callable[..., Any], mesh: Mesh, per_run: int, shared: int = 0) -> Any:
-    """Compile `function`, whose first `per_run` arguments differ by run and the rest do not."""
+def over_runs(
+    function: Callable[..., Any], mesh: Mesh, per_run: int, shared: int = 0, joined: bool = False
+) -> Any:
+    """`function`, whose first `per_run` arguments differ by run and the rest do not.
+
+    The members of a team return the same result, or parts of one that are to be `joined`.
+    """
     batched = jax.vmap(function, in_axes=(0,) * per_run + (None,) * shared)
     specs = (_BY_RUN,) * per_run + (_SHARED,) * shared
-    # Runs never communicate, so there is no replication to track.
-    return jax.jit(
-        jax.shard_map(batched, mesh=mesh, in_specs=specs, out_specs=_BY_RUN, check_vma=False)
-    )
+    results = PartitionSpec("runs", TEAM) if joined else _BY_RUN
+    return jax.shard_map(batched, mesh=mesh, in_specs=specs, out_specs=results, check_vma=False)

@@ -46,6 +46,10 @@ class AgentSettings(Settings):
         """The cost at which the agent's starting rule was solved, if it has one."""
         return getattr(self, "base_execution_cost", None)
 
+    def divisible_share(self, steps: int) -> float:
+        """Roughly the share of an update's time that several CPU cores can divide."""
+        return 0.0
+
     def check_grid(self, steps: int) -> None:
         """Raise `ValueError` if these settings cannot train on a grid of `steps`."""
 

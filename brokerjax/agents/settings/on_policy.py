@@ -8,6 +8,9 @@ from brokerjax.agents.settings.common import Epochs, ModelFreeSettings, SpeedCou
 from brokerjax.networks.settings import DistributionForm
 from brokerjax.settings import Count, NonNegative, Positive, Share, Whole
 
+# On a smaller minibatch, exchanging gradients between cores takes what dividing it saves.
+_PRODUCTS_WORTH_DIVIDING = 4e6
+
 
 class OnPolicySettings(ModelFreeSettings):
     sequence_steps: Count = 1
@@ -50,6 +53,12 @@ class PPOSettings(BootstrappedSettings):
     epochs: Epochs = 1
     minibatches: Count = 20
     clip_range: Positive = 0.2
+
+    def divisible_share(self, steps: int) -> float:
+        samples = self.paths * self.decisions_on(steps) / self.minibatches
+        if samples * max(self.network.hidden) ** 2 < _PRODUCTS_WORTH_DIVIDING:
+            return 0.0
+        return 2 * self.epochs / (1 + 2 * self.epochs)  # an epoch costs about two rollouts
 
 
 class ReinforceSettings(OnPolicySettings):
