@@ -6,6 +6,7 @@ from typing import Any, TypeVar, get_args
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.flatten_util import ravel_pytree
 
 from brokerjax.settings import Settings
 
@@ -64,4 +65,4 @@ def select(condition: jax.Array, chosen: Tree, otherwise: Tree) -> Tree:
 
 def all_finite(tree: Any) -> jax.Array:
     """Whether no leaf holds a NaN or an infinity."""
-    return jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)]).all()
+    return jnp.isfinite(ravel_pytree(tree)[0]).all()

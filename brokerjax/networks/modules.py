@@ -26,13 +26,14 @@ def _full_precision() -> str:
 
 
 def _product(inputs: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
-    rows = inputs.size // inputs.shape[-1]
-    multiply = partial(jnp.matmul, precision=_full_precision())
-    if jax.default_backend() != "cpu" or not 1 < rows <= _FEW_ROWS:
-        return multiply(inputs, kernel)
-    # Calling the CPU's matrix library would take longer than the arithmetic.
-    by_row = jnp.stack([multiply(row, kernel) for row in inputs.reshape(rows, -1)])
-    return by_row.reshape(*inputs.shape[:-1], -1)
+    """As a plain matrix, whose gradient needs no transposed copies."""
+    rows, multiply = jax.lax.collapse(inputs, 0, -1), partial(jnp.dot, precision=_full_precision())
+    if jax.default_backend() == "cpu" and 1 < len(rows) <= _FEW_ROWS:
+        # Calling the matrix library would take longer than the arithmetic.
+        products = jnp.stack([multiply(row, kernel) for row in rows])
+    else:
+        products = multiply(rows, kernel)
+    return products.reshape(*inputs.shape[:-1], kernel.shape[-1])
 
 
 Dense = partial(nn.Dense, dot_general=_product)

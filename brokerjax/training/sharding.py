@@ -11,7 +11,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from brokerjax.agents.minibatches import TEAM
-from brokerjax.pytrees import stack
+from brokerjax.pytrees import stack, take
 
 Tree = TypeVar("Tree")
 _BY_RUN, _SHARED = PartitionSpec("runs"), PartitionSpec()
@@ -48,7 +48,18 @@ def over_runs(
 
     The members of a team return the same result, or parts of one that are to be `joined`.
     """
-    batched = jax.vmap(function, in_axes=(0,) * per_run + (None,) * shared)
+
+    def batched(*arguments: Any) -> Any:
+        own, common = arguments[:per_run], arguments[per_run:]
+
+        def one_run(own: Any) -> Any:
+            return function(*own, *common)
+
+        if len(jax.tree.leaves(own)[0]) == 1:  # traced and compiled sooner without `vmap`
+            return take(one_run(take(own, 0)), None)
+        # Runs that are worth a team's while fill the cache, so they take turns.
+        return jax.lax.map(one_run, own) if mesh.shape[TEAM] > 1 else jax.vmap(one_run)(own)
+
     specs = (_BY_RUN,) * per_run + (_SHARED,) * shared
     results = PartitionSpec("runs", TEAM) if joined else _BY_RUN
     return jax.shard_map(batched, mesh=mesh, in_specs=specs, out_specs=results, check_vma=False)
