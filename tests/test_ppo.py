@@ -67,7 +67,7 @@ def explore(run, key=KEY):
     policy = run.agent.policy(run.agent.init(KEY))
     noise = exploration_noise(run.agent.settings, key, 50)
     simulator = Simulator(run.market.game)
-    return policy, noise, *simulator.explore(policy, policy.explore, noise, key, "terminal", 1, 1)
+    return policy, noise, *simulator.explore(policy, None, noise, key, "terminal", 1, 1)
 
 
 def test_twins_share_the_market_and_oppose_the_noise():
@@ -132,7 +132,7 @@ def test_no_gradient_flows_back_through_the_simulator():
 
     def rewards(policy):
         simulator = Simulator(run.market.game)
-        return simulator.explore(policy, policy.explore, jnp.ones((50, 1)), KEY)[0].rewards.sum()
+        return simulator.explore(policy, None, jnp.ones((50, 1)), KEY)[0].rewards.sum()
 
     assert not any(leaf.any() for leaf in jax.tree.leaves(jax.jit(jax.grad(rewards))(policy)))
 

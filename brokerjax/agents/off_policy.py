@@ -85,7 +85,7 @@ class OffPolicy(struct.PyTreeNode):
         policy = self.policy(state._replace(share_done=progress.share))
         noise = exploration_noise(s, noise_key, simulator.steps)
         experience, trades = simulator.explore(
-            policy, policy.explore, noise, market_key, s.reward, s.paired, s.mirror
+            policy, None, noise, market_key, s.reward, s.paired, s.mirror
         )
         replay = state.replay.adding(transitions_of(policy, experience))
         discount = s.discount ** (simulator.steps // len(noise))

@@ -104,7 +104,7 @@ class OnPolicy(struct.PyTreeNode):
         s, policy = self.settings, self.with_weights(weights, log_std)
         noise = exploration_noise(s, noise_key, simulator.steps)
         experience, trades = simulator.explore(
-            policy, policy.explore, noise, market_key, s.reward, s.paired, s.mirror, self.potential
+            policy, None, noise, market_key, s.reward, s.paired, s.mirror, self.potential
         )
         batch = self._prepare(policy, experience, noise, simulator.steps)
         return batch, Report({"reward_volatility": experience.rewards.std()}, trades)

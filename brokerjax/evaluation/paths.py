@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from brokerjax.exact.reference import Reference
 from brokerjax.game.dynamics import Game, clip_action, feedback
-from brokerjax.rollout.episodes import Episodes, play
+from brokerjax.rollout.episodes import Engine, Episodes, play
 from brokerjax.rollout.policy import LinearPolicy, Policy, following
 from brokerjax.rollout.randomness import market_shocks
 
@@ -28,6 +28,7 @@ class Paths(NamedTuple):
     total: int
     block: int
     first: Any = 0
+    unroll: int = 1
 
 
 def best_actions(reference: Reference, x: jax.Array) -> jax.Array:
@@ -84,7 +85,7 @@ def score_paths(market: Market, policy: Policy, paths: Paths, held_out: bool = F
 
     def one_block(path_numbers: jax.Array) -> PathScores:
         shocks = market_shocks(market.game.parameters, paths.key, path_numbers)
-        episodes = play(market.game, policy, shocks)
+        episodes = play(market.game, policy, shocks, engine=Engine(paths.unroll))
         scores = score_episodes(market, episodes) | _particular_scores(policy, episodes)
         if held_out:
             scores["squared_held_out_error"] = _held_out_error(market, policy, shocks)

@@ -6,11 +6,10 @@ thousands. There are no matrix products here: a GPU may round those to three dig
 
 from typing import Any, NamedTuple
 
-import chex
 import jax
 import jax.numpy as jnp
 
-from brokerjax.game.parameters import STATE_NAMES, GameParameters
+from brokerjax.game.parameters import GameParameters
 from brokerjax.game.pieces import pieces_of, with_noise
 from brokerjax.pytrees import register_settings
 
@@ -76,7 +75,6 @@ def initial_state(
 
 def feedback(gains: jax.Array, x: jax.Array) -> jax.Array:
     """The linear rule gains·x, over the first axis of both."""
-    chex.assert_axis_dimension(gains, 0, len(STATE_NAMES))
     return sum((gain * variable for gain, variable in zip(gains, x, strict=True)), jnp.zeros(()))
 
 
@@ -90,13 +88,14 @@ def _apply_pieces(
     """The informed order, the surcharge on the hedge, and the pieces' next memories."""
     flow, usual = feedback(gains, state.x), p.execution_cost * action
     premium, hidden = usual, []
+    if not (pieces := with_noise(p, shock[len(SHOCK_NAMES) :])):
+        return flow, jnp.zeros_like(usual), ()
     parts = jnp.stack([gain * variable for gain, variable in zip(gains, state.x, strict=True)])
-    pieces = with_noise(p, shock[len(SHOCK_NAMES) :])
     for (piece, noise), memory in zip(pieces, state.hidden, strict=True):
         flow = piece.informed_flow(p, memory, flow, parts, noise)
         premium = piece.premium(p, memory, action, premium)
         hidden.append(piece.advance(p, memory, action, noise))
-    return flow, premium - usual if pieces else jnp.zeros_like(usual), tuple(hidden)
+    return flow, premium - usual, tuple(hidden)
 
 
 def step(
@@ -109,7 +108,8 @@ def step(
     """Trade at speed `action` for one step; `shock` holds `shock_count` standard normals."""
     p, dt = parameters, parameters.dt
     inventory, informed_inventory, impact, signal, flow = state.x
-    signal_shock, flow_shock, price_shock = shock[: len(SHOCK_NAMES)] * jnp.sqrt(dt)
+    root_dt = dt * jax.lax.rsqrt(dt)  # not every Mosaic GPU has a square root
+    signal_shock, flow_shock, price_shock = (z * root_dt for z in shock[: len(SHOCK_NAMES)])
 
     action = clip_action(action, p.action_limit)
     informed_flow, surcharge, hidden = _apply_pieces(p, informed_gains, state, action, shock)
@@ -126,17 +126,15 @@ def step(
         - surcharge * action
     )
 
-    x = jnp.stack(
-        [
-            next_inventory,
-            informed_inventory + informed_flow * dt,
-            impact + impact_speed * dt,
-            signal - p.signal_reversion * dt * signal + p.signal_volatility * signal_shock,
-            flow - p.flow_reversion * dt * flow + p.flow_volatility * flow_shock,
-        ]
-    )
+    x: Any = [
+        next_inventory,
+        informed_inventory + informed_flow * dt,
+        impact + impact_speed * dt,
+        signal - p.signal_reversion * dt * signal + p.signal_volatility * signal_shock,
+        flow - p.flow_reversion * dt * flow + p.flow_volatility * flow_shock,
+    ]
     next_state = State(
-        x,
+        x if isinstance(state.x, list) else jnp.stack(x),  # the fused kernel cannot stack
         midprice=state.midprice + (drift * dt + price_move),
         cash=state.cash + (margin * dt - bought * state.midprice),
         last_action=action,

@@ -1,8 +1,9 @@
 """What a broker sees. A policy names the columns it wants and is given no others."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
-from jax.typing import ArrayLike
 
 from brokerjax.game.dynamics import State
 from brokerjax.game.parameters import STATE_NAMES, GameParameters
@@ -18,11 +19,8 @@ SEEN = {
 ALL_NAMES = (*SEEN["full"], "midprice", "last_action", "last_fill_price", "last_premium")
 
 
-def observe(
-    names: tuple[str, ...], parameters: GameParameters, step_number: jax.Array, state: State
-) -> jax.Array:
-    """The named quantities in raw units, on the last axis."""
-    columns: dict[str, ArrayLike] = {
+def observable(parameters: GameParameters, step_number: jax.Array, state: State) -> dict[str, Any]:
+    return {
         "time": step_number * parameters.dt,
         "dt": parameters.dt,
         **dict(zip(STATE_NAMES, state.x, strict=True)),
@@ -31,6 +29,13 @@ def observe(
         "last_fill_price": state.last_fill_price,
         "last_premium": state.last_premium,
     }
+
+
+def observe(
+    names: tuple[str, ...], parameters: GameParameters, step_number: jax.Array, state: State
+) -> jax.Array:
+    """The named quantities in raw units, on the last axis."""
+    columns = observable(parameters, step_number, state)
     return jnp.stack([jnp.broadcast_to(columns[name], state.midprice.shape) for name in names], -1)
 
 

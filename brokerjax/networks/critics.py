@@ -126,7 +126,8 @@ class ConstrainedQ(ActorWithQ):
         return super().initialised(key).including(imitator=imitator, spread=jnp.zeros(()))
 
     def imitation(self, features: Features) -> Gaussian:
-        _, centre = self.including(actor=self.weights["imitator"]).actor_output((), features)
+        imitator = self.including(actor=self.weights["imitator"]).replace(gain_table=None)
+        _, centre = imitator.actor_output((), features)
         return Gaussian(centre, jnp.exp(self.weights["spread"]))
 
     def candidates(self, features: Features) -> jax.Array:

@@ -36,9 +36,17 @@ def _log_cost_paid(scales: Scales, seen: Columns) -> jax.Array:
     return jnp.log((jnp.abs(seen["last_premium"]) + 1e-12) / (usual + 1e-12))
 
 
-def features_of(
+def clock_columns(settings: NetworkSettings, scales: Scales, time: jax.Array) -> list[jax.Array]:
+    time_left = jnp.maximum(scales.horizon - time, 0)
+    # The last moments matter as much as all the rest, so time also gets a log scale.
+    log_time = 1 + jnp.log((time_left + scales.broker_grace) / scales.horizon) / 3
+    return [2 * time_left / scales.horizon - 1, *([log_time] if settings.urgency else [])]
+
+
+def feature_columns(
     settings: NetworkSettings, scales: Scales, seen: Columns, books: Books | None
-) -> Features:
+) -> tuple[list[jax.Array], ...]:
+    """The groups of `Features`, each as a list."""
     time_left = jnp.maximum(scales.horizon - seen["time"], 0)
     inventories = [(seen["broker_inventory"], scales.broker_grace)]
     exogenous = [seen.get("uninformed_flow", 0 * seen["impact"]) / scales.speed]
@@ -56,12 +64,18 @@ def features_of(
     if settings.midprice:
         others.append((seen["midprice"] - scales.initial_price) / scales.price)
 
-    state = jnp.stack([*(q / scales.inventory for q, _ in inventories), *others, *exogenous], -1)
-    clock, urgency = [2 * time_left / scales.horizon - 1], state[..., :0]
+    state = [*(q / scales.inventory for q, _ in inventories), *others, *exogenous]
+    clock, urgency = clock_columns(settings, scales, seen["time"]), []
     if settings.urgency:
-        # The last moments matter as much as all the rest, so time also gets a log scale.
-        clock.append(1 + jnp.log((time_left + scales.broker_grace) / scales.horizon) / 3)
-        urgency = jnp.stack([q / (time_left + grace) for q, grace in inventories], -1)
+        urgency = [q / (time_left + grace) / scales.speed for q, grace in inventories]
     if settings.fills:  # like time, it sets the weight of everything else
         clock = list(jnp.broadcast_arrays(*clock, _log_cost_paid(scales, seen)))
-    return Features(jnp.stack(clock, -1), state, urgency / scales.speed, jnp.stack(exogenous, -1))
+    return clock, state, urgency, exogenous
+
+
+def features_of(
+    settings: NetworkSettings, scales: Scales, seen: Columns, books: Books | None
+) -> Features:
+    groups = feature_columns(settings, scales, seen, books)
+    nothing = jnp.zeros((*seen["impact"].shape, 0), seen["impact"].dtype)
+    return Features(*(jnp.stack(group, -1) if group else nothing for group in groups))

@@ -1,7 +1,7 @@
 """The networks behind actors and critics."""
 
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -54,14 +54,18 @@ class Perceptron(nn.Module):
 
 
 class TimeVaryingSum(nn.Module):
-    """A weighted sum of `terms`, with weights from a network over time."""
+    """A weighted sum of `terms`, with `gains` from a network over time unless they are given."""
 
     settings: NetworkSettings
 
     @nn.compact
-    def __call__(self, clock: jax.Array, terms: jax.Array) -> jax.Array:
-        weighted = Perceptron(self.settings, terms.shape[-1])(clock) * terms
-        return reduce(jnp.add, jnp.unstack(weighted, axis=-1))  # a CPU reduces short axes slowly
+    def __call__(
+        self, clock: jax.Array, terms: jax.Array, gains: jax.Array | None = None
+    ) -> jax.Array:
+        if gains is None:
+            gains = Perceptron(self.settings, terms.shape[-1])(clock)
+        # A CPU reduces a short axis slowly.
+        return reduce(jnp.add, jnp.unstack(gains * terms, axis=-1))
 
 
 def _products(left: jax.Array, right: jax.Array) -> jax.Array:
@@ -90,7 +94,9 @@ class Network(nn.Module):
     form: ActorForm | CriticForm
 
     @nn.compact
-    def __call__(self, memory: Any, features: Features) -> tuple[Any, jax.Array]:
+    def __call__(
+        self, memory: Any, features: Features, gains: jax.Array | None = None
+    ) -> tuple[Any, jax.Array]:
         (clock, state, urgency, _), summary = features, summarise(features)
         if self.settings.lstm:
             scanned = nn.scan(
@@ -107,10 +113,30 @@ class Network(nn.Module):
         terms = jnp.concatenate([state, urgency], -1)
         if self.form.startswith("quadratic"):
             terms = QUADRATIC_SCALE * _products(state, terms)
-        output = TimeVaryingSum(self.settings, name="weights")(clock, terms)
+        output = TimeVaryingSum(self.settings, name="weights")(clock, terms, gains)
         if self.form.endswith("+mlp"):
             output += CORRECTION_SCALE * Perceptron(self.settings, 1, name="mlp")(summary)[..., 0]
         return memory, output
+
+
+class Layer(NamedTuple):
+    kernel: Any
+    bias: Any
+
+
+def _layers(perceptron: Any) -> list[Layer]:
+    return [Layer(**perceptron[f"Dense_{index}"]) for index in range(len(perceptron))]
+
+
+def mlp_layers(weights: Any) -> list[Layer]:
+    """The part of a `Network` that assumes nothing, if it has one."""
+    return _layers(weights["params"].get("mlp", {}))
+
+
+def gains_at(settings: NetworkSettings, weights: Any, clock: jax.Array) -> Any:
+    """What a `Network` multiplies its terms by."""
+    own = weights["params"]["weights"]["Perceptron_0"]
+    return Perceptron(settings, len(_layers(own)[-1].bias)).apply({"params": own}, clock)
 
 
 class ActionValue(nn.Module):

@@ -11,6 +11,7 @@ from brokerjax.game.dynamics import Game, Outcome, State, initial_state, shock_c
 from brokerjax.game.observation import observe
 from brokerjax.game.parameters import GameParameters, RewardForm
 from brokerjax.game.rewards import ValueFunction, shaping, training_reward
+from brokerjax.pytrees import take
 from brokerjax.rollout.policy import Behaviour, Policy
 
 
@@ -37,6 +38,16 @@ class Episodes(NamedTuple):
         return rewards if potential is None else rewards + shaping(potential, self.x)
 
 
+class Engine(NamedTuple):
+    """How the loop over steps is run. It changes nothing but speed and rounding."""
+
+    unroll: int = 1
+    fused: bool = False
+
+
+PLAIN = Engine()
+
+
 def _hold(
     parameters: GameParameters, state: State, action: jax.Array, gains: jax.Array, shocks: jax.Array
 ) -> tuple[State, State]:
@@ -52,16 +63,14 @@ def _by_decision(rows: jax.Array, hold: int) -> jax.Array:
     return rows.reshape(-1, hold, *rows.shape[1:])
 
 
-def _by_step(
-    game: Game, held: State, actions: jax.Array, shocks: jax.Array
-) -> tuple[State, Outcome]:
+def _by_step(held: State) -> State:
+    return jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2), held)
+
+
+def _outcomes(game: Game, states: State, actions: jax.Array, shocks: jax.Array) -> Outcome:
     # Only the state has to advance step by step; the rest is cheaper for all steps at once.
-    states = jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2), held)
     actions = jnp.repeat(actions, len(shocks) // len(actions), axis=0)
-    _, outcomes = jax.vmap(partial(step, game.parameters))(
-        game.informed_gains, states, actions, shocks
-    )
-    return states, outcomes
+    return jax.vmap(partial(step, game.parameters))(game.informed_gains, states, actions, shocks)[1]
 
 
 def play(
@@ -71,34 +80,44 @@ def play(
     behaviour: Behaviour | None = None,
     noise: Any = None,
     hold: int = 1,
+    engine: Engine = PLAIN,
 ) -> Episodes:
     """Play one episode for each path of `shocks` (the last axis), deciding every `hold` steps.
 
-    The policy's own action is played, unless a `behaviour` turns each decision's slice of `noise`
-    into another one.
+    The policy acts, or given `noise` explores with each decision's slice of it. A `behaviour`
+    decides in its place.
     """
     parameters, paths = game.parameters, shocks.shape[-1]
     chex.assert_shape(shocks, (parameters.steps, shock_count(parameters), paths))
     see = partial(observe, policy.observation_names, parameters)
     numbers = jnp.arange(0, parameters.steps, hold)
+    player: Any = policy.on_grid(len(numbers)) if hasattr(policy, "on_grid") else policy
+    behave = behaviour or (
+        player.explore if noise is not None else lambda c, o, _: player.act(c, o)
+    )
 
     def decide(now: tuple[State, Any], row: tuple[Any, ...]) -> tuple[Any, Any]:
         (state, carry), (number, gains, held_shocks, own_noise) = now, row
-        if behaviour is None:
-            next_carry, action = policy.act(carry, see(number, state))
-        else:
-            next_carry, action = behaviour(carry, see(number, state), own_noise)
+        next_carry, action = behave(carry, see(number, state), own_noise)
         chex.assert_shape(action, (paths,))
         next_state, held = _hold(parameters, state, action, gains, held_shocks)
         return (next_state, next_carry), (held, carry, action)
 
-    start = (initial_state(parameters, (paths,), shocks[0]), policy.initial_carry(paths))
-    rows = (numbers, _by_decision(game.informed_gains, hold), _by_decision(shocks, hold), noise)
-    (final_state, _), (held, carries, actions) = jax.lax.scan(decide, start, rows)
-    observations = jax.vmap(see)(numbers, jax.tree.map(lambda leaf: leaf[:, 0], held))
-    return Episodes(
-        observations, carries, actions, *_by_step(game, held, actions, shocks), final_state
-    )
+    start, carries = initial_state(parameters, (paths,), shocks[0]), policy.initial_carry(paths)
+    if engine.fused:
+        from brokerjax.rollout.fused import play_fused  # Pallas is slow to import
+
+        visited, actions = play_fused(game, player.for_kernel(), start, shocks, noise)
+        states, final_state = take(visited, slice(-1)), take(visited, -1)
+    else:
+        rows = (numbers, _by_decision(game.informed_gains, hold), _by_decision(shocks, hold), noise)
+        (final_state, _), (held, carries, actions) = jax.lax.scan(
+            decide, (start, carries), rows, unroll=engine.unroll
+        )
+        states = _by_step(held)
+    observations = jax.vmap(see)(numbers, take(states, slice(None, None, hold)))
+    outcomes = _outcomes(game, states, actions, shocks)
+    return Episodes(observations, carries, actions, states, outcomes, final_state)
 
 
 def replay_decisions(
@@ -111,12 +130,13 @@ def replay_decisions(
     parameters, actions = game.parameters, episodes.proposed_actions
     hold = parameters.steps // len(actions)
     ends, held = jax.vmap(partial(_hold, parameters))(
-        jax.tree.map(lambda leaf: leaf[::hold], episodes.states),
+        take(episodes.states, slice(None, None, hold)),
         actions,
         _by_decision(game.informed_gains, hold),
         _by_decision(shocks, hold),
     )
     numbers = jnp.arange(hold, parameters.steps + 1, hold)
-    states, outcomes = _by_step(game, held, actions, shocks)
+    states = _by_step(held)
+    outcomes = _outcomes(game, states, actions, shocks)
     observations = jax.vmap(partial(observe, names, parameters))(numbers, ends)
     return episodes._replace(observations=observations, states=states, outcomes=outcomes)

@@ -53,6 +53,10 @@ class LinearPolicy(struct.PyTreeNode):
         columns = by_name(self.observation_names, observation, self.lockstep)
         return carry, clip_action(self.action(columns), self.action_limit)
 
+    def explore(self, carry: Any, observation: jax.Array, _: Any) -> tuple[Any, jax.Array]:
+        """A fixed rule ignores the noise."""
+        return self.act(carry, observation)
+
 
 def following(teacher: LinearPolicy, pupil: Policy) -> Behaviour:
     """The teacher trades, while a pupil who sees the whole state watches and remembers."""

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from brokerjax.game.dynamics import Game
 from brokerjax.game.parameters import RewardForm
 from brokerjax.game.rewards import ValueFunction
-from brokerjax.rollout.episodes import play, replay_decisions
+from brokerjax.rollout.episodes import PLAIN, Engine, play, replay_decisions
 from brokerjax.rollout.policy import Behaviour, Policy
 from brokerjax.rollout.randomness import market_shocks
 
@@ -33,8 +33,8 @@ class Trades(NamedTuple):
 class Simulator:
     """Plays episodes of a game that it does not show."""
 
-    def __init__(self, game: Game) -> None:
-        self._game = game
+    def __init__(self, game: Game, engine: Engine = PLAIN) -> None:
+        self._game, self._engine = game, engine
         self.steps = game.parameters.steps
 
     def explore(
@@ -50,14 +50,15 @@ class Simulator:
     ) -> tuple[Experience, Trades]:
         """Play a fresh episode for each column of `noise`, with a decision for each row.
 
-        Actions are held between decisions. If `paired`, the second half of the paths are twins
-        of the first: they meet the same market shocks. With `mirror`, every decision is also
-        replayed under the opposite shocks, which doubles the transitions used.
+        The policy explores, unless a `behaviour` decides for it. Actions are held between
+        decisions. If `paired`, the second half of the paths are twins of the first: they meet the
+        same market shocks. With `mirror`, every decision is also replayed under the opposite
+        shocks, which doubles the transitions used.
         """
         game, (decisions, paths) = self._game, noise.shape
         hold, copies = self.steps // decisions, 2 if paired else 1
         shocks = jnp.tile(market_shocks(game.parameters, key, jnp.arange(paths // copies)), copies)
-        episodes = play(game, policy, shocks, behaviour, noise, hold)
+        episodes = play(game, policy, shocks, behaviour, noise, hold, self._engine)
         mirrored = replay_decisions(game, policy.observation_names, episodes, -shocks)
         rewards = episodes.rewards(reward, game.parameters, potential)
         if mirror and hold > 1:  # a single step's reward does not depend on its shock
@@ -77,7 +78,9 @@ class Simulator:
     ) -> tuple[jax.Array, Trades]:
         """Payoffs through which gradients flow. An agent that calls this uses the model."""
         shocks = market_shocks(self._game.parameters, key, jnp.arange(paths))
-        episodes = play(self._game, policy, shocks, hold=self.steps // decisions)
+        episodes = play(
+            self._game, policy, shocks, hold=self.steps // decisions, engine=self._engine
+        )
         payoffs = episodes.rewards("terminal", self._game.parameters).sum(0)
         return payoffs, Trades(episodes.x, episodes.outcomes.action)
 

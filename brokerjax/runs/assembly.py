@@ -51,6 +51,7 @@ from brokerjax.networks.actors import Actor
 from brokerjax.networks.critics import ActorCritic, ActorWithQ, ConstrainedQ, GreedyQ, Judged
 from brokerjax.networks.scales import scales_of
 from brokerjax.pytrees import as_float32
+from brokerjax.rollout.episodes import Engine
 from brokerjax.rollout.policy import LinearPolicy, Policy
 from brokerjax.rollout.switching import Switching
 from brokerjax.runs.config import Config
@@ -206,4 +207,5 @@ def schedule_of(config: Config, hardware: Hardware) -> Schedule:
         validation_paths=config.evaluation.validation_paths,
         path_seed=config.evaluation.seed,
         block=hardware.path_block(config.game.steps),
+        engine=Engine(config.training.unroll, config.training.fused),
     )

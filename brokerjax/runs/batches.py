@@ -25,7 +25,13 @@ def _shape(config: Config) -> Hashable:
     structure = tuple(map(static_part, (config.agent, config.game, config.training_game)))
     # A batch shares one log, whose states and rewards are rebuilt for one game.
     log = (config.data, config.game) if config.agent.uses_log else None
-    return structure, log, config.updates, config.training.validations, config.evaluation
+    loop = (
+        config.updates,
+        config.training.validations,
+        config.training.unroll,
+        config.training.fused,
+    )
+    return structure, log, loop, config.evaluation
 
 
 def by_shape(points: Sequence[Point]) -> list[list[Point]]:

@@ -30,6 +30,8 @@ class TrainingSettings(Settings):
     validations: Annotated[Count, Field(le=1000)] = 10
     checkpoint_seconds: NonNegative = 60.0
     memory_gb: Positive | None = None
+    unroll: Annotated[Count, Field(le=64)] = 1
+    fused: bool = False
 
 
 class EvaluationSettings(Settings):
@@ -95,6 +97,11 @@ class Config(Settings):
             )
         if self.agent.uses_log and self.training_game != self.game:
             raise ValueError("An offline agent trains on its log's grid. Set training.steps=null.")
+        if self.training.fused and not (self.agent.can_fuse and self.game.is_plain):
+            raise ValueError(
+                "training.fused needs an on-policy agent with a plain Gaussian, no LSTM, books, "
+                "fills or base policy, and a game without pieces. Set training.fused=false."
+            )
         self.agent.check_grid(self.training_game.steps)
         if self.training.transitions < self.transitions_per_update:
             raise ValueError(

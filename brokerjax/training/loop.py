@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from brokerjax.agents.base import Agent, Progress
 from brokerjax.evaluation.paths import Market, Paths, score_paths, step_losses
 from brokerjax.pytrees import all_finite, select
+from brokerjax.rollout.episodes import PLAIN, Engine
 from brokerjax.rollout.logged import Log
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, stream_key
@@ -36,6 +37,7 @@ class Schedule(NamedTuple):
     validation_paths: int
     path_seed: int
     block: int
+    engine: Engine = PLAIN
 
     def period_of(self, update: Any) -> Any:
         """The period that holds a zero-based update; also the periods complete before it."""
@@ -46,7 +48,8 @@ class Schedule(NamedTuple):
         return -(-(period + 1) * self.updates // max(self.periods, 1))
 
     def validation(self, count: int) -> Paths:
-        return Paths(stream_key(Stream.VALIDATION, self.path_seed), count, self.block)
+        key = stream_key(Stream.VALIDATION, self.path_seed)
+        return Paths(key, count, self.block, unroll=self.engine.unroll)
 
 
 class RunState(NamedTuple):
@@ -67,7 +70,7 @@ def _update_agent(
     schedule: Schedule, task: Task, agent_state: Any, update: jax.Array, log: Log | None
 ) -> tuple[Any, dict[str, jax.Array], jax.Array]:
     key = jax.random.fold_in(stream_key(Stream.TRAINING, task.seed), update)
-    source = Simulator(task.training_market.game) if log is None else log
+    source = Simulator(task.training_market.game, schedule.engine) if log is None else log
     agent_state, report = task.agent.update(
         agent_state, source, key, Progress(update, schedule.updates)
     )

@@ -46,6 +46,11 @@ class AgentSettings(Settings):
         """The cost at which the agent's starting rule was solved, if it has one."""
         return getattr(self, "base_execution_cost", None)
 
+    @property
+    def can_fuse(self) -> bool:
+        """Whether the fused rollout kernel can play this agent's exploration."""
+        return False
+
     def divisible_share(self, steps: int) -> float:
         """Roughly the share of an update's time that several CPU cores can divide."""
         return 0.0

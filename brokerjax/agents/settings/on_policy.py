@@ -35,6 +35,12 @@ class OnPolicySettings(ModelFreeSettings):
     def uses_reference(self) -> bool:
         return self.shaping or self.base_execution_cost is not None
 
+    @property
+    def can_fuse(self) -> bool:
+        n = self.network
+        has_more = n.lstm or n.fills or n.books != "none" or self.base_execution_cost
+        return self.distribution == "gaussian" and not has_more
+
     @model_validator(mode="after")
     def _base_sees_all(self) -> Self:
         if self.base_execution_cost is not None and self.network.information != "full":
