@@ -8,7 +8,7 @@ from flax import struct
 
 from brokerjax.game.books import Books, empty_books, update_books
 from brokerjax.game.dynamics import clip_action
-from brokerjax.game.observation import Columns, by_name, step_at
+from brokerjax.game.observation import Columns, by_name
 from brokerjax.networks.distributions import Gaussian, Softmax, Squashed
 from brokerjax.networks.features import Features, clock_columns, features_of, observation_names
 from brokerjax.networks.kernel_actor import KernelActor
@@ -53,7 +53,7 @@ class Actor(struct.PyTreeNode):
     base: LinearPolicy | None
     settings: NetworkSettings = struct.field(pytree_node=False)
     lockstep: bool = struct.field(pytree_node=False, default=True)
-    gain_table: jax.Array | None = None  # see `on_grid`
+    gains_now: jax.Array | None = None  # a row of `timetable`, which spares a step their network
 
     @property
     def observation_names(self) -> tuple[str, ...]:
@@ -98,21 +98,19 @@ class Actor(struct.PyTreeNode):
             return jnp.zeros(observation.shape[:-1])
         return self.base.action(self._columns(observation))
 
-    def on_grid(self, decisions: int) -> Self:
-        """A copy for evenly spaced decisions, with what depends on time alone computed at once."""
+    def timetable(self, decisions: int) -> jax.Array | None:
+        """The gains at evenly spaced decisions, if they depend on time alone."""
         s = self.settings
         if s.actor == "mlp" or s.fills or "actor" not in self.weights:
-            return self
+            return None
         time = jnp.arange(decisions) * (self.scales.horizon / decisions)
-        clock = jnp.stack(clock_columns(s, self.scales, time), -1)
-        return self.replace(gain_table=gains_at(s, self.weights["actor"], clock))
+        return gains_at(
+            s, self.weights["actor"], jnp.stack(clock_columns(s, self.scales, time), -1)
+        )
 
     def actor_output(self, memory: Any, features: Features) -> tuple[Any, jax.Array]:
-        network, gains = Network(self.settings, self.settings.actor), None
-        if self.gain_table is not None:
-            decisions, share_gone = len(self.gain_table), (1 - features.clock[..., 0]) / 2
-            gains = self.gain_table[step_at(share_gone, 1 / decisions, decisions)]
-        return network.apply(self.weights["actor"], memory, features, gains)  # type: ignore[return-value]
+        network = Network(self.settings, self.settings.actor)
+        return network.apply(self.weights["actor"], memory, features, self.gains_now)  # type: ignore[return-value]
 
     def choose(
         self, memory: Any, features: Features, noise: jax.Array | None = None
@@ -183,12 +181,10 @@ class StochasticActor(Actor):
         memory, distribution = self.distribution(memory, features)
         return memory, distribution.typical() if noise is None else distribution.draw(noise)
 
-    def for_kernel(self) -> KernelActor:
-        """`explore` as the fused rollout takes it. Call this on the result of `on_grid`."""
+    def for_kernel(self, timetable: jax.Array | None) -> KernelActor:
+        """`explore` as the fused rollout takes it."""
         layers, std = mlp_layers(self.weights["actor"]), jnp.exp(self.log_std)
-        return KernelActor(
-            self.gain_table, layers, self.scales, std, self.action_unit, self.settings
-        )
+        return KernelActor(timetable, layers, self.scales, std, self.action_unit, self.settings)
 
     def log_prob_played(
         self, memories: Any, features: Features, actions: jax.Array, noise: jax.Array

@@ -41,7 +41,7 @@ class ActorCritic(Judged):
         return network.apply(self.weights["critic"], memory, features)  # type: ignore[return-value]
 
     def _next_critic_memory(self, memory: Any, features: Features) -> Any:
-        return self.critic_output(memory, features)[0]
+        return self.critic_output(memory, features)[0] if self.settings.lstm else memory
 
     def value(self, carry: Carry, observation: jax.Array) -> jax.Array:
         features = one_step(self.perceive(carry.books, observation)[1])
@@ -126,7 +126,7 @@ class ConstrainedQ(ActorWithQ):
         return super().initialised(key).including(imitator=imitator, spread=jnp.zeros(()))
 
     def imitation(self, features: Features) -> Gaussian:
-        imitator = self.including(actor=self.weights["imitator"]).replace(gain_table=None)
+        imitator = self.including(actor=self.weights["imitator"]).replace(gains_now=None)
         _, centre = imitator.actor_output((), features)
         return Gaussian(centre, jnp.exp(self.weights["spread"]))
 

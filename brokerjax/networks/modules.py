@@ -62,10 +62,11 @@ class TimeVaryingSum(nn.Module):
     def __call__(
         self, clock: jax.Array, terms: jax.Array, gains: jax.Array | None = None
     ) -> jax.Array:
-        if gains is None:
-            gains = Perceptron(self.settings, terms.shape[-1])(clock)
-        # A CPU reduces a short axis slowly.
-        return reduce(jnp.add, jnp.unstack(gains * terms, axis=-1))
+        if gains is not None:
+            return (gains * terms).sum(-1)
+        weighted = Perceptron(self.settings, terms.shape[-1])(clock) * terms
+        # Over many samples, a CPU reduces a short axis slowly.
+        return reduce(jnp.add, jnp.unstack(weighted, axis=-1))
 
 
 def _products(left: jax.Array, right: jax.Array) -> jax.Array:

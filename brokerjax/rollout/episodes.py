@@ -91,14 +91,16 @@ def play(
     chex.assert_shape(shocks, (parameters.steps, shock_count(parameters), paths))
     see = partial(observe, policy.observation_names, parameters)
     numbers = jnp.arange(0, parameters.steps, hold)
-    player: Any = policy.on_grid(len(numbers)) if hasattr(policy, "on_grid") else policy
-    behave = behaviour or (
-        player.explore if noise is not None else lambda c, o, _: player.act(c, o)
-    )
+    player: Any = policy
+    timetable = player.timetable(len(numbers)) if hasattr(player, "timetable") else None
 
     def decide(now: tuple[State, Any], row: tuple[Any, ...]) -> tuple[Any, Any]:
-        (state, carry), (number, gains, held_shocks, own_noise) = now, row
-        next_carry, action = behave(carry, see(number, state), own_noise)
+        (state, carry), (number, gains, held_shocks, own_noise, own_gains) = now, row
+        actor = player if own_gains is None else player.replace(gains_now=own_gains)
+        if behaviour is None and noise is None:
+            next_carry, action = actor.act(carry, see(number, state))
+        else:
+            next_carry, action = (behaviour or actor.explore)(carry, see(number, state), own_noise)
         chex.assert_shape(action, (paths,))
         next_state, held = _hold(parameters, state, action, gains, held_shocks)
         return (next_state, next_carry), (held, carry, action)
@@ -107,10 +109,11 @@ def play(
     if engine.fused:
         from brokerjax.rollout.fused import play_fused  # Pallas is slow to import
 
-        visited, actions = play_fused(game, player.for_kernel(), start, shocks, noise)
+        visited, actions = play_fused(game, player.for_kernel(timetable), start, shocks, noise)
         states, final_state = take(visited, slice(-1)), take(visited, -1)
     else:
-        rows = (numbers, _by_decision(game.informed_gains, hold), _by_decision(shocks, hold), noise)
+        market = (_by_decision(game.informed_gains, hold), _by_decision(shocks, hold))
+        rows = (numbers, *market, noise, timetable)
         (final_state, _), (held, carries, actions) = jax.lax.scan(
             decide, (start, carries), rows, unroll=engine.unroll
         )
