@@ -33,7 +33,8 @@ def draw_shocks(
         # Drawn as one vector: with a short last axis, a CPU takes twice as long.
         return jax.random.normal(jax.random.fold_in(key, number), (steps * count,))
 
-    return jax.vmap(one_path, out_axes=-1)(path_numbers).reshape(steps, count, -1)
+    shocks = jax.vmap(one_path, out_axes=-1)(path_numbers).reshape(steps, count, -1)
+    return jax.lax.optimization_barrier(shocks)  # or XLA works them out again for each reader
 
 
 def market_shocks(parameters: GameParameters, key: jax.Array, numbers: jax.Array) -> jax.Array:
