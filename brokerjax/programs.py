@@ -50,13 +50,13 @@ def _runs_foreign_code(arguments: Any) -> bool:
     return any(isinstance(part, GameParameters) and part.pieces for part in parts)
 
 
-def _trace_file(label: Hashable, signature: Hashable, arguments: Any) -> Path | None:
+def _trace_file(identity: Hashable, arguments: Any) -> Path | None:
     """Named by all that tracing reads. A user's piece could change unseen, so it has none."""
     folder = os.environ.get("BROKERJAX_TRACE_DIR")
     if not folder or _runs_foreign_code(arguments):
         return None
     context = (_code_digest(), jax.default_backend(), sorted(jax.config.values.items()))
-    description = re.sub(r" at 0x\w+", "", repr((label, signature, context)))
+    description = re.sub(r" at 0x\w+", "", repr((identity, context)))
     return Path(folder, hashlib.sha256(description.encode()).hexdigest())
 
 
@@ -78,19 +78,18 @@ def _stored_trace(
         traced = jax.jit(function)
         structure = jax.tree.structure(traced.eval_shape(*leaves))
         flat = jax.jit(lambda *leaves: jax.tree.leaves(traced(*leaves)))
-        serialised = jax.export.export(flat, platforms=["cpu"] if on_cpu else None)(
-            *leaves
-        ).serialize()
+        export = jax.export.export(flat, platforms=["cpu"] if on_cpu else None)
+        serialised = export(*leaves).serialize()
         _store(path, pickle.dumps((serialised, structure)))
     exported = jax.export.deserialize(serialised)
-    return lambda *leaves: structure.unflatten(exported.call(*leaves))
+    return lambda *leaves: jax.tree.unflatten(structure, exported.call(*leaves))
 
 
 class Program:
-    """Like `jax.jit(function)`. The `label` names the function and all that it closes over."""
+    """Like `jax.jit(function)`. `constants` must describe all that the function closes over."""
 
-    def __init__(self, function: Callable[..., Any], label: Hashable) -> None:
-        self._function, self._label = function, label
+    def __init__(self, function: Callable[..., Any], name: str, *constants: Hashable) -> None:
+        self._function, self._name, self._constants = function, name, constants
         self._prepared: dict[Hashable, Prepared] = {}
 
     def prepare(self, *arguments: Any) -> Prepared:
@@ -102,10 +101,11 @@ class Program:
         if signature not in self._prepared:
 
             def function(*leaves: Any) -> Any:
-                return self._function(*structure.unflatten(leaves))
+                return self._function(*jax.tree.unflatten(structure, leaves))
 
-            path = _trace_file(self._label, signature, arguments)
+            path = _trace_file((self._name, self._constants, signature), arguments)
             traced = function if path is None else _stored_trace(path, function, leaves, on_cpu)
+            traced.__name__ = self._name  # as JAX's logs and profiles show it
             lowered = jax.jit(traced).lower(*leaves)
             is_tuned = on_cpu and not jax.config.read("jax_disable_most_optimizations")
             executable = background.submit(lowered.compile, _CPU_OPTIONS if is_tuned else None)

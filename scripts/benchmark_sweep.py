@@ -26,7 +26,8 @@ SHORT = {
 
 def peak_gigabytes(folder: Path, *words: object) -> float:
     """Run one brokerjax command and return its peak resident memory."""
-    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(folder / "cache")}
+    caches = ("JAX_COMPILATION_CACHE_DIR", "BROKERJAX_TRACE_DIR")
+    environment = os.environ | {name: str(folder / name) for name in caches}
     line = [sys.executable, "-m", "brokerjax", *map(str, words)]
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(line, env=environment, stdout=log, stderr=log)

@@ -1,10 +1,8 @@
 """The game as rejax and Stable-Baselines3 want it, and their PPO timed on it.
 
-Both get the package's own step. Each function returns (compile seconds, a callable that runs
-one update).
+Both get the package's own step. Each function returns a callable that runs one update.
 """
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -58,8 +56,8 @@ class OnePath:
         return Box(-np.inf, np.inf, (len(NAMES),))
 
 
-def rejax_ppo(game: Game, seeds: int) -> tuple[float, Callable[[], None]]:
-    """Seeds are spread over the devices exactly as brokerjax spreads its own."""
+def rejax_ppo(game: Game, seeds: int, sharded: bool = False) -> Callable[[], Any]:
+    """Seeds are vmapped, as rejax's own examples do, or also `sharded` over the devices."""
     import rejax
 
     steps = game.parameters.steps
@@ -71,16 +69,14 @@ def rejax_ppo(game: Game, seeds: int) -> tuple[float, Callable[[], None]]:
         num_minibatches=PATHS * steps // MINIBATCH,
         agent_kwargs={"activation": "tanh", "hidden_layer_sizes": HIDDEN},
     )
-    mesh = mesh_for(jax.local_devices(), seeds)
+    mesh = mesh_for(jax.local_devices()[: None if sharded else 1], seeds)
     keys = place(mesh, [np.asarray(jax.random.PRNGKey(seed)) for seed in range(seeds)])
-    began = time.perf_counter()
-    state = over_runs(ppo.init_state, mesh, per_run=1)(keys)
-    iterate = over_runs(ppo.train_iteration, mesh, per_run=1)
-    compiled = iterate.lower(state).compile()
-    return time.perf_counter() - began, lambda: jax.block_until_ready(compiled(state))
+    state = jax.jit(over_runs(ppo.init_state, mesh, per_run=1))(keys)
+    compiled = jax.jit(over_runs(ppo.train_iteration, mesh, per_run=1)).lower(state).compile()
+    return lambda: compiled(state)
 
 
-def stable_baselines_ppo(game: Game) -> tuple[float, Callable[[], None]]:
+def stable_baselines_ppo(game: Game, seeds: int) -> Callable[[], Any]:
     """It trains one seed at a time, so its rate is the same for any number of them."""
     from gymnasium.spaces import Box
     from stable_baselines3 import PPO
@@ -110,7 +106,6 @@ def stable_baselines_ppo(game: Game) -> tuple[float, Callable[[], None]]:
 
         close = set_attr = env_method = env_is_wrapped = get_attr
 
-    began = time.perf_counter()
     paths = Paths(PATHS, Box(-np.inf, np.inf, (len(NAMES),)), Box(-1, 1, (1,)))
     paths.reset()
     paths.step(np.zeros((PATHS, 1), np.float32))
@@ -123,4 +118,4 @@ def stable_baselines_ppo(game: Game) -> tuple[float, Callable[[], None]]:
         n_epochs=EPOCHS,
         policy_kwargs={"net_arch": {"pi": list(HIDDEN), "vf": list(HIDDEN)}},
     )
-    return time.perf_counter() - began, lambda: ppo.learn(PATHS * steps)
+    return lambda: ppo.learn(seeds * PATHS * steps)

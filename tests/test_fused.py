@@ -70,8 +70,8 @@ def test_the_kernel_lowers_to_one_gpu_launch(monkeypatch, network):
     stacked = jax.tree.map(lambda leaf: jnp.stack([leaf, leaf]), case(hold=5, **network))
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
 
-    traced = jax.jit(jax.vmap(partial(played, FUSED))).trace(*stacked)
-    program = traced.lower(lowering_platforms=("cuda",)).as_text()
+    fused = jax.jit(jax.vmap(partial(played, FUSED)))
+    program = jax.export.export(fused, platforms=["cuda"])(*stacked).mlir_module()
 
     assert program.count("custom_call @mosaic_gpu") == 1
     assert "stablehlo.while" not in program

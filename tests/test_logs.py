@@ -57,8 +57,9 @@ def test_a_log_holds_the_policy_its_noise_and_the_models_accounts(clean, tmp_pat
 def test_collect_takes_a_saved_policy_and_overwrites_nothing(trained, tmp_path):
     out = tmp_path / "mine.csv"
     brokerjax.collect(trained, "collect.run=1", "collect.episodes=2", out=out)
-    row, policy = frame_of(out).iloc[1], brokerjax.load_policy(trained, run=1)
-    seen = [[0.02, 0.02, 0, 0, 0, row["signal"], row["uninformed_flow"]]]
+    (first, row), policy = frame_of(out).to_dict("records")[:2], brokerjax.load_policy(trained, 1)
+    impact = 1e-3 * first["hedge_speed"] * 0.02
+    seen = [[0.02, 0.02, row["inventory"], 0, impact, row["signal"], row["uninformed_flow"]]]
 
     assert policy.act(policy.initial_carry(1), seen)[1] == pytest.approx(row["hedge_speed"], 1e-4)
     for source, path, message in [

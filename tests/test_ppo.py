@@ -103,7 +103,8 @@ class Replay:
 
 class Recorder(Simulator):
     def explore(self, *arguments):
-        self.experience, trades = super().explore(*arguments)
+        # The barrier keeps the compiler from rounding differently by fusing play and learning.
+        self.experience, trades = jax.lax.optimization_barrier(super().explore(*arguments))
         return self.experience, trades
 
 
@@ -167,11 +168,14 @@ def test_imports_point_up_the_layers_and_learners_never_reach_the_answer_key():
 
 
 @pytest.mark.parametrize("changes", [{}, {"agent.network.lstm": 4, "agent.sequence_steps": 5}])
-def test_no_matrix_product_may_be_rounded_to_tf32(changes):
-    schedule, run = Schedule(2, 1, 8, 0, 8), task(**changes)
+def test_no_matrix_product_may_be_rounded_to_tf32(monkeypatch, changes):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    schedule, run = Schedule(2, 1, 8, 0, 8), task(**changes)  # no other test traces this schedule
     state = jax.eval_shape(partial(start, schedule), run)
-    program = jax.jit(partial(advance, schedule)).lower(run, state, 0, 2).as_text()
-    products = [line for line in program.splitlines() if "dot_general" in line]
+    program = jax.export.export(jax.jit(partial(advance, schedule)), platforms=["cuda"])(
+        run, state, 0, 2
+    ).mlir_module()
+    products = [line for line in program.splitlines() if "stablehlo.dot_general" in line]
 
     assert products
     assert all("HIGHEST" in line for line in products)

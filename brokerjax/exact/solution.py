@@ -4,7 +4,7 @@ Results leave as NumPy arrays: outside `jax.enable_x64`, JAX would truncate them
 """
 
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -50,7 +50,7 @@ def _score(game: Game, reference: Reference, gains: jax.Array) -> ExactScore:
 
 @cache
 def _responder(form: RewardForm) -> Program:
-    return Program(lambda game: best_response(quadratic_game(game, form)), ("response", form))
+    return Program(lambda game: best_response(quadratic_game(game, form)), "respond", form)
 
 
 def _respond(game: Game, form: RewardForm) -> tuple[Reference, ValueFunction]:
@@ -79,11 +79,12 @@ def solve_game(parameters: GameParameters) -> Solution:
     pieces_of(parameters)  # refuses a user's piece that cannot be loaded
     with jax.enable_x64(True):
         _nash_equilibrium.prepare(parameters)  # each compiles while the next is traced
-        _responder("terminal").prepare(Game(parameters, np.zeros((parameters.steps, 5))))
+        no_rule: Any = np.zeros((parameters.steps, 5))
+        _responder("terminal").prepare(Game(parameters, no_rule))
         equilibrium = jax.device_get(_nash_equilibrium(parameters))
     game = Game(parameters, equilibrium.informed_gains)
 
-    alone, _ = _respond(game._replace(informed_gains=0 * game.informed_gains), "terminal")
+    alone, _ = _respond(Game(parameters, no_rule), "terminal")
     if (alone.curvature <= 0).any():
         raise InputError(
             "The broker's payoff is not concave: she could earn without bound from her own "

@@ -29,7 +29,7 @@ def _launch(kernel: Callable[..., None], blocks: int, results: Any, *inputs: jax
     """Run `kernel(block, *inputs, *results)` for every block."""
     if jax.default_backend() == "cpu":
         interpreted = pl.pallas_call(
-            lambda *refs: kernel(pl.program_id(0), *refs), results, grid=blocks, interpret=True
+            lambda *refs: kernel(pl.program_id(0), *refs), results, grid=(blocks,), interpret=True
         )
         return interpreted(*inputs)
     compiled = mosaic_gpu.kernel(
@@ -60,7 +60,7 @@ def play_fused(
     def kernel(block: jax.Array, *refs: Any) -> None:
         *table_refs, first, shock_ref, noise_ref, states, actions = refs
         pairs = zip(table_refs, tables, strict=True)
-        game, rule = structure.unflatten(ref if jnp.ndim(t) else ref[0] for ref, t in pairs)
+        game, rule = jax.tree.unflatten(structure, [r if jnp.ndim(t) else r[0] for r, t in pairs])
         own = pl.ds(block * _THREADS, _THREADS)
 
         def record(number: Any, rows: list[jax.Array]) -> list[jax.Array]:

@@ -23,8 +23,9 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 # On a CPU, wider batches fall out of the cache and gain nothing.
 _CPU_RUNS_PER_DEVICE = 16
 _CPU_TEAMS = (1, 2, 4)
-# Paths scored at once: enough to fill a CPU's vector units or a GPU's cores.
-_PATH_BLOCK = {"cpu": 64, "gpu": 2048}
+# Paths scored at once: enough to fill a CPU's vector units, or to hide a GPU's launches.
+_CPU_PATH_BLOCK, _GPU_PATH_BLOCK = 64, 65_536
+_BYTES_A_SCORED_STEP = 4 * 32
 
 
 def _host_memory() -> int:
@@ -69,12 +70,13 @@ class Hardware:
 
     def path_block(self, steps: int) -> int:
         """Paths to score at once; fewer on grids so fine that they would strain memory."""
-        block = _PATH_BLOCK["cpu" if self.is_cpu else "gpu"]
-        return max(1, min(block, block * 5000 // steps))
+        if self.is_cpu:
+            return max(1, min(_CPU_PATH_BLOCK, _CPU_PATH_BLOCK * 5000 // steps))
+        return max(1, min(_GPU_PATH_BLOCK, int(self.memory / 2 / (_BYTES_A_SCORED_STEP * steps))))
 
     def scoring_bytes(self, config: Config, paths: int) -> int:
         steps = config.game.steps
-        return 4 * 32 * steps * min(paths, self.path_block(steps))
+        return _BYTES_A_SCORED_STEP * steps * min(paths, self.path_block(steps))
 
     def run_bytes(self, config: Config) -> int:
         """A generous estimate of the memory that one run takes while it trains."""

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+STARTED = "started"
 _LOG_SECONDS = 10
 
 
@@ -35,7 +36,8 @@ def progress_bar(label: str, updates: int) -> Iterator[Callable[[int, str], None
     def show(done: int, status: str) -> None:
         nonlocal logged_at
         bar.update(task, completed=done, status=status)
-        if not console.is_terminal and time.monotonic() - logged_at >= _LOG_SECONDS:
+        is_due = status == STARTED or time.monotonic() - logged_at >= _LOG_SECONDS
+        if is_due and not console.is_terminal:
             left = bar.tasks[0].time_remaining
             console.print(
                 f"{label} {done}/{updates}: {status}" + (f", {left} s left" if left else "")

@@ -37,7 +37,7 @@ def _scorer(mesh: Mesh, count: int, block: int, held_out: bool) -> Program:
         return score_paths(market, policy, paths, held_out)
 
     mapped = over_runs(score, mesh, per_run=2, shared=2, joined=True)
-    return Program(mapped, ("score", mesh.shape, portion, block, held_out))
+    return Program(mapped, "score", mesh.devices.shape, portion, block, held_out)
 
 
 def _calls(

@@ -21,7 +21,7 @@ from brokerjax.runs.folder import Record
 from brokerjax.runs.hardware import Hardware
 from brokerjax.runs.offline import load_log
 from brokerjax.runs.point import OpenPoint
-from brokerjax.runs.progress import announce, progress_bar
+from brokerjax.runs.progress import STARTED, announce, progress_bar
 from brokerjax.runs.scoring import frozen_scores, prepare_scoring, score_all
 from brokerjax.training.loop import RunState, Schedule, Task, advance, start
 from brokerjax.training.sharding import as_placed, over_runs, place, share
@@ -47,8 +47,8 @@ def loop_programs(schedule: Schedule, mesh: Mesh) -> tuple[Program, Program]:
     """`start` and `advance` for a batch of runs."""
     starting = over_runs(partial(start, schedule), mesh, per_run=1, shared=1)
     advancing = over_runs(partial(advance, schedule), mesh, per_run=2, shared=3)
-    label = (schedule, mesh.shape)
-    return Program(starting, ("start", label)), Program(advancing, ("advance", label))
+    constants = (schedule, mesh.devices.shape)
+    return Program(starting, "start", *constants), Program(advancing, "advance", *constants)
 
 
 class BatchTrainer:
@@ -120,6 +120,7 @@ class BatchTrainer:
         batch, advance_runs = self._compile(tasks)
         done, chunk = self._next_update(batch), 1
         self._keep(batch, "compile_seconds", began)
+        show(done, STARTED)
 
         saved_at = time.perf_counter()
         try:

@@ -1,0 +1,129 @@
+"""Every GPU figure, after checking the device against the CPU's float64, within eight minutes.
+
+What fails or no longer fits in the time is recorded as such, and the rest goes on. The exit status
+is 1 unless everything was measured and agreed.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import uncached  # noqa: F401
+
+# isort: split
+import agreement
+import peers
+import waits
+import workloads
+
+from brokerjax.runs.config import Config
+from brokerjax.runs.files import to_json
+from brokerjax.runs.hardware import Hardware
+from brokerjax.runs.loading import load_config
+
+LAST_START_SECONDS = 390  # leaves the last figure a minute and a half
+TRAINING_SECONDS = 80
+Figure = tuple[str, Callable[[], dict[str, Any]]]
+
+
+class Sizes(NamedTuple):
+    simulated_paths: int = 65_536
+    seeds: int = 256
+    wide_paths: int = 256
+    wide_seeds: int = 16
+    unrolls: tuple[int, ...] = (1, 4, 16)
+    overrides: tuple[str, ...] = ()
+
+
+_SHORT = ("game.steps=125", "training.transitions=1000", "agent.network.hidden=[4,4]")
+_FEW_PATHS = ("evaluation.paths=16", "evaluation.selection_paths=16")
+REHEARSAL = Sizes(64, 2, 32, 2, (2,), _SHORT + _FEW_PATHS)
+
+
+def _checks(config: Config) -> Iterator[Figure]:
+    def check(kind: str, gap: Callable[[], float]) -> dict[str, Any]:
+        found, tolerance = gap(), agreement.TOLERANCES[kind]
+        return {"gap": found, "tolerance": tolerance, "agrees": found <= tolerance}
+
+    episodes = partial(agreement.episodes, config)
+    for name, kind, gap in [
+        ("answer key", "answer key", partial(agreement.answer_key, config)),
+        ("networks", "networks", partial(agreement.networks, config)),
+        ("the reference's episodes", "episodes", partial(episodes, learner=False)),
+        ("an actor's episodes", "episodes", partial(episodes, learner=True)),
+        ("fused episodes", "episodes", partial(episodes, learner=True, fused=True)),
+    ]:
+        yield f"agreement, {name}", partial(check, kind, gap)
+
+
+def _speeds(config: Config, sizes: Sizes, with_rejax: bool) -> Iterator[Figure]:
+    def default(*changes: str) -> dict[str, Any]:
+        with tempfile.TemporaryDirectory() as cache:
+            words = (*sizes.overrides, f"seeds={sizes.seeds}", *changes)
+            return waits.training(Path(cache), *words, timeout=TRAINING_SECONDS)
+
+    def rate(name: str, make: Callable[..., Any], *arguments: Any, **options: Any) -> Figure:
+        return name, lambda: workloads.race({name: make(config, *arguments, **options)}, 3)[name]
+
+    # These come first because this process keeps the memory that it has used.
+    yield "default, scan", default
+    yield "default, fused", partial(default, "training.fused=true")
+    for n in sizes.unrolls:
+        yield rate(f"simulator, unroll {n}", workloads.simulator, sizes.simulated_paths, n)
+    yield rate("sweep, scan", workloads.ppo, sizes.seeds)
+    yield rate("sweep, fused", workloads.ppo, sizes.seeds, fused=True)
+    if with_rejax:
+        yield rate("sweep, rejax", workloads.peer, peers.rejax_ppo, sizes.seeds)
+    yield rate("wide sweep, scan", workloads.ppo, sizes.wide_seeds, sizes.wide_paths)
+    for n in set(sizes.unrolls) - {1}:
+        yield rate(f"sweep, unroll {n}", workloads.ppo, sizes.seeds, unroll=n)
+
+
+def _ratios(figures: dict[str, Any]) -> dict[str, float]:
+    rates = {name: found["rate"] for name, found in figures.items() if "rate" in found}
+    pairs = [("fused", "scan"), ("scan", "rejax"), ("fused", "rejax")]
+    return {
+        f"{a} / {b}": rates[f"sweep, {a}"] / rates[f"sweep, {b}"]
+        for a, b in pairs
+        if {f"sweep, {a}", f"sweep, {b}"} <= rates.keys()
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--json", type=Path, required=True, help="rewritten after every figure")
+    parser.add_argument("--rehearse", action="store_true", help="tiny sizes, on any device")
+    options, began = parser.parse_args(), time.perf_counter()
+    sizes = REHEARSAL if options.rehearse else Sizes()
+    config = load_config(None, sizes.overrides)
+    hardware, with_rejax = Hardware.for_config(config), find_spec("rejax") is not None
+    if hardware.is_cpu and not options.rehearse:
+        parser.error("JAX finds no GPU. --rehearse tries the script without one.")
+    if not with_rejax:
+        print("rejax is not installed, so it is left out. It is in the `benchmark` extra.")
+
+    figures: dict[str, Any] = {}
+    for name, measure in (*_checks(config), *_speeds(config, sizes, with_rejax)):
+        try:
+            if time.perf_counter() - began > LAST_START_SECONDS:
+                raise TimeoutError("no time was left")
+            figures[name] = measure()
+        except Exception as error:  # a kernel that will not compile must not cost the other figures
+            figures[name] = {"error": f"{type(error).__name__}: {error}"}
+        if "rate" not in figures[name]:
+            print(f"{name:44} {figures[name]}", flush=True)
+        header = {"environment": hardware.environment(), "rehearsal": options.rehearse}
+        results = {"sizes": sizes._asdict(), "figures": figures, "ratios": _ratios(figures)}
+        options.json.write_text(to_json(header | results))
+    print(f"{_ratios(figures)}\n{hardware.description}, {time.perf_counter() - began:.0f} s")
+    sys.exit(any("error" in found or found.get("agrees") is False for found in figures.values()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""The GPU script must work the first time that it meets a GPU."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import jax.numpy as jnp
+from support import SMALL, read_json
+
+from brokerjax.runs.loading import load_config
+
+SCRIPTS = Path(__file__).parents[1] / "scripts"
+
+
+def gpu_script(*words):
+    line = [sys.executable, SCRIPTS / "benchmark_gpu.py", *words]
+    return subprocess.run(line, capture_output=True, text=True, check=False)
+
+
+def test_a_rehearsal_takes_every_figure(tmp_path):
+    result = gpu_script("--rehearse", "--json", tmp_path / "figures.json")
+
+    assert result.returncode == 0, result.stdout + result.stderr
+    found = read_json(tmp_path / "figures.json")
+    assert found["rehearsal"]
+    assert sum(figure.get("agrees", 0) for figure in found["figures"].values()) == 5
+    assert {"default, fused", "simulator, unroll 2", "wide sweep, scan"} < found["figures"].keys()
+    assert "fused / scan" in found["ratios"]
+
+
+def test_a_cpu_is_never_measured_as_a_gpu(tmp_path):
+    result = gpu_script("--json", tmp_path / "figures.json")
+
+    assert result.returncode == 2
+    assert "no GPU" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_agreement_check_notices_products_rounded_to_tf32(monkeypatch):
+    monkeypatch.syspath_prepend(SCRIPTS)
+    import agreement
+
+    def rounded(*factors, dot=jnp.dot, **options):  # float16 keeps the ten bits that TF32 does
+        if factors[0].dtype == jnp.float32:
+            factors = [factor.astype(jnp.float16).astype(jnp.float32) for factor in factors]
+        return dot(*factors, **options)
+
+    monkeypatch.setattr(jnp, "dot", rounded)
+
+    assert agreement.networks(load_config(SMALL)) > agreement.TOLERANCES["networks"]

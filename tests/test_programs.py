@@ -1,0 +1,71 @@
+"""A stored trace must save the tracing, and must never stand in for other code."""
+
+import jax
+import numpy as np
+import pytest
+
+from brokerjax import programs
+from brokerjax.exact.equilibrium import nash_equilibrium
+from brokerjax.game.parameters import GameParameters
+from brokerjax.programs import Program
+
+GAME = GameParameters(steps=10)
+
+
+@pytest.fixture
+def traces(monkeypatch, tmp_path):
+    """Lists each tracing of `total`. Every call stands for a new process."""
+    monkeypatch.setenv("BROKERJAX_TRACE_DIR", str(tmp_path / "traces"))
+    return []
+
+
+def total(traces, game=GAME, factor=2, values=(1.0, 2.0)):
+    def function(game, values):
+        traces.append(factor)
+        return {"total": factor * game.steps * game.horizon * values.sum()}
+
+    return Program(function, "total", factor)(game, np.float32(values))["total"]
+
+
+def test_new_values_reuse_the_trace(traces):
+    assert total(traces) == 60
+    assert total(traces, GameParameters(steps=10, horizon=2), values=(3.0, 4.0)) == 280
+    assert len(traces) == 1
+
+
+def test_other_constants_structure_shapes_settings_or_code_do_not(traces, monkeypatch):
+    assert total(traces) == 60
+    assert total(traces, factor=3) == 90
+    assert total(traces, GameParameters(steps=20)) == 120
+    assert total(traces, values=(1.0, 2.0, 3.0)) == 120
+    with jax.default_matmul_precision("highest"):
+        total(traces)
+    monkeypatch.setattr(programs, "_code_digest", lambda: "edited")
+    total(traces)
+
+    assert len(traces) == 6
+
+
+def test_a_game_with_a_users_piece_is_traced_every_time(traces, tmp_path):
+    for _ in range(2):
+        total(traces, GameParameters(steps=10, pieces=("mine:Fee",)))
+
+    assert len(traces) == 2
+    assert not (tmp_path / "traces").exists()
+
+
+def test_a_damaged_or_unwritable_cache_costs_only_time(traces, tmp_path, monkeypatch):
+    total(traces)
+    (stored,) = (tmp_path / "traces").iterdir()
+    stored.write_bytes(stored.read_bytes()[:100])
+
+    assert [total(traces), total(traces), len(traces)] == [60, 60, 2]
+    monkeypatch.setenv("BROKERJAX_TRACE_DIR", str(stored / "under-a-file"))
+    assert total(traces) == 60
+
+
+def test_the_answer_key_can_be_stored_for_a_gpu():
+    with jax.enable_x64(True):
+        exported = jax.export.export(jax.jit(nash_equilibrium), platforms=["cuda"])(GAME)
+
+    assert [aval.dtype for aval in exported.out_avals] == [np.float64] * 3
