@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
@@ -56,7 +57,7 @@ def over_runs(
             return function(*own, *common)
 
         if len(jax.tree.leaves(own)[0]) == 1:  # traced and compiled sooner without `vmap`
-            return take(one_run(take(own, 0)), None)
+            return jax.tree.map(lambda leaf: jnp.expand_dims(leaf, 0), one_run(take(own, 0)))
         # Runs that are worth a team's while fill the cache, so they take turns.
         return jax.lax.map(one_run, own) if mesh.shape[TEAM] > 1 else jax.vmap(one_run)(own)
 
