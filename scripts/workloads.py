@@ -59,9 +59,9 @@ def matrix_products(config: Config) -> Workload:
     count = round(transitions * FLOP_A_TRANSITION / (2 * peers.MINIBATCH * width**2))
 
     def products(rows: jax.Array, weights: jax.Array) -> jax.Array:
-        return jax.lax.fori_loop(
-            0, count, lambda _, x: jax.lax.dot(x, weights, precision="highest"), rows
-        )
+        dot = partial(jax.lax.dot, precision="highest")
+        # Two a turn, so that neither's result has to be copied.
+        return jax.lax.fori_loop(0, count // 2, lambda _, x: dot(dot(x, weights), weights), rows)
 
     pair = (np.ones((peers.MINIBATCH, width), "f4"), np.eye(width, dtype="f4"))
     program = Program(over_runs(products, mesh, per_run=2), "products")
