@@ -1,5 +1,7 @@
 """The command line. Results go to standard output and everything else to standard error."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -85,6 +87,7 @@ def train(
             to_json(resolved) if as_json else yaml.safe_dump(resolved, sort_keys=False)
         )
         return
+    atexit.register(gc.freeze)  # a last collection would only delay the exit
     out = out or api.default_folder(source, config)
     metrics = api.train(config.model_dump(mode="json"), out=out)
     _show(metrics, as_json, tables.run_tables(metrics))

@@ -1,6 +1,5 @@
 """Process-wide JAX settings, for processes that are ours. The Python calls leave them alone."""
 
-import atexit
 import gc
 import os
 
@@ -22,4 +21,3 @@ def configure_process() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
     # Importing and tracing make millions of objects that last, which are not worth searching.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
