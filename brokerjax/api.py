@@ -4,6 +4,7 @@ A config is a preset's name, a file or a mapping. Overrides are `"key=value"` st
 JAX is imported only once the input has been checked, so that a mistake is reported at once.
 """
 
+import glob
 import hashlib
 import json
 from collections.abc import Sequence
@@ -47,10 +48,15 @@ def solve(config: Source | None = None, *overrides: Override) -> Record:
 
 
 def default_folder(source: Source | None, config: Config) -> Path:
-    """runs/NAME-HASH: the same config always maps to the same folder, and no other does."""
+    """runs/NAME-HASH: the same config always maps to the same folder, and no other does.
+
+    The hash changes when a release adds a key, so the folders that exist are searched first.
+    """
     name = Path(source).stem if isinstance(source, str | PathLike) else "default"
     digest = hashlib.sha256(json.dumps(identity(config), sort_keys=True).encode()).hexdigest()
-    return Path("runs", f"{name}-{digest[:8]}")
+    own = Path("runs", f"{name}-{digest[:8]}")
+    others = () if own.exists() else sorted(own.parent.glob(glob.escape(name) + "-" + "?" * 8))
+    return next((path for path in others if RunFolder(path).holds(config)), own)
 
 
 def train(

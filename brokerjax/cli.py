@@ -37,7 +37,7 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 
-def _split(arguments: list[str] | None) -> tuple[str | None, list[str]]:
+def split_arguments(arguments: list[str] | None) -> tuple[str | None, list[str]]:
     if arguments and ("=" not in arguments[0] or arguments[0].endswith((".yaml", ".yml"))):
         return arguments[0], arguments[1:]
     return None, arguments or []
@@ -64,7 +64,7 @@ def _show(document: Any, as_json: bool, shown: Iterable[tables.Table]) -> None:
 @app.command()
 def solve(arguments: ConfigAndOverrides = None, as_json: AsJson = False) -> None:
     """Compute the game's exact answer."""
-    source, overrides = _split(arguments)
+    source, overrides = split_arguments(arguments)
     solution = api.solve(source, *overrides)
     _show(solution, as_json, [tables.solution_table(solution)])
 
@@ -79,7 +79,7 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train all seeds and score them. Run it again to resume or to add seeds."""
-    source, overrides = _split(arguments)
+    source, overrides = split_arguments(arguments)
     config = trainable(load_config(source, overrides))
     if print_config:
         resolved = config.model_dump(mode="json")
@@ -178,7 +178,7 @@ def collect(
     as_json: AsJson = False,
 ) -> None:
     """Write the log of a controller, or of a run folder's policy."""
-    source, overrides = _split(arguments)
+    source, overrides = split_arguments(arguments)
     written = api.collect(source, *overrides, out=out)
     _show(written, as_json, [])
     typer.echo(f"Wrote {written['rows']:,} rows to {out}", err=True)

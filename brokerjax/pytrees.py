@@ -1,6 +1,6 @@
 """Helpers for pytrees, and the bridge that lets config sections cross into compiled code."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar, get_args
 
 import jax
@@ -66,3 +66,10 @@ def select(condition: jax.Array, chosen: Tree, otherwise: Tree) -> Tree:
 def all_finite(tree: Any) -> jax.Array:
     """Whether no leaf holds a NaN or an infinity."""
     return jnp.isfinite(ravel_pytree(tree)[0]).all()
+
+
+def by_path_vector(like: Tree) -> tuple[Callable[[Tree], jax.Array], Callable[[jax.Array], Tree]]:
+    """From trees whose leaves have paths on their last axis to [size, paths], and back."""
+    unravel = ravel_pytree(take(like, (..., 0)))[1]
+    ravel = jax.vmap(lambda tree: ravel_pytree(tree)[0], in_axes=-1, out_axes=-1)
+    return ravel, jax.vmap(unravel, in_axes=-1, out_axes=-1)

@@ -1,8 +1,9 @@
-# Paired PPO for a GPU: 1,024 paths an update on the full grid.
+# Paired PPO for a GPU: 2,048 paths an update on the full grid, holding each action for 20 steps.
 agent:
-  paths: 1024
-  minibatches: 250
-  critic_memory: 0.15
+  paths: 2048
+  decisions: 250
+  minibatches: 25
+  exploration: 0.5
 training:
   transitions: 2048e6
 evaluation:

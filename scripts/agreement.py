@@ -7,15 +7,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from brokerjax.evaluation.paths import Market, score_episodes
-from brokerjax.exact.solution import solve_game
+from brokerjax.evaluation.paths import Market, step_losses
 from brokerjax.pytrees import as_float32
 from brokerjax.rollout.episodes import Engine, play
 from brokerjax.runs.assembly import agent_of, market_of, reference_policy
-from brokerjax.runs.config import Config
+from brokerjax.runs.config import Config, EngineName
 
 # Of the largest entry. A network's is tight enough to catch TF32, which keeps three digits.
-TOLERANCES = {"answer key": 1e-6, "networks": 2e-5, "episodes": 2e-3}
+TOLERANCES = {"networks": 2e-5, "episodes": 2e-3}
 _PATHS = 128
 
 
@@ -40,13 +39,6 @@ def _actor(config: Config) -> Any:
     return policy.replace(weights=weights)
 
 
-def answer_key(config: Config) -> float:
-    solve = solve_game.__wrapped__  # without its memory of the last answer
-    with jax.default_device(jax.devices("cpu")[0]):
-        exact = solve(config.game).reference
-    return _gap(solve(config.game).reference, exact)
-
-
 def networks(config: Config) -> float:
     def outputs(policy: Any, seen: jax.Array) -> Any:
         carry = policy.initial_carry(_PATHS)
@@ -58,12 +50,13 @@ def networks(config: Config) -> float:
     return _against_float64(outputs, outputs, policy, seen)
 
 
-def episodes(config: Config, learner: bool, fused: bool = False) -> float:
+def episodes(config: Config, learner: bool, engine: EngineName = "sequential") -> float:
     def scores(engine: Engine, market: Market, policy: Any, shocks: Any, noise: Any) -> Any:
-        found = score_episodes(market, play(market.game, policy, shocks, None, noise, 1, engine))
-        return jnp.stack([found["payoff"], found["lq_loss"]])
+        played = play(market.game, policy, shocks, None, noise, 1, engine)
+        losses = step_losses(market.reference, played.x, played.outcomes.action)
+        return jnp.stack([played.rewards("terminal", market.game.parameters), losses]).sum(1)
 
     policy = _actor(config) if learner else reference_policy(config.game)
     draws = np.random.default_rng(2).normal(size=(config.game.steps, 4, _PATHS))
     inputs = (market_of(config.game), policy, draws[:, :3], draws[:, 3])
-    return _against_float64(partial(scores, Engine(1, fused)), partial(scores, Engine()), *inputs)
+    return _against_float64(partial(scores, Engine(engine)), partial(scores, Engine()), *inputs)

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,6 +30,7 @@ from brokerjax.runs.loading import load_config
 
 LAST_START_SECONDS = 390  # leaves the last figure a minute and a half
 TRAINING_SECONDS = 80
+ENGINES = ("parallel", "sequential")
 Figure = tuple[str, Callable[[], dict[str, Any]]]
 
 
@@ -37,13 +39,14 @@ class Sizes(NamedTuple):
     seeds: int = 256
     wide_paths: int = 256
     wide_seeds: int = 16
-    unrolls: tuple[int, ...] = (1, 4, 16)
+    unrolls: tuple[int, ...] = (1, 8)
+    crossover_seeds: tuple[int, ...] = (16, 64)
     overrides: tuple[str, ...] = ()
 
 
 _SHORT = ("game.steps=125", "training.transitions=1000", "agent.network.hidden=[4,4]")
 _FEW_PATHS = ("evaluation.paths=16", "evaluation.selection_paths=16")
-REHEARSAL = Sizes(64, 2, 32, 2, (2,), _SHORT + _FEW_PATHS)
+REHEARSAL = Sizes(64, 2, 32, 2, (2,), (), _SHORT + _FEW_PATHS)
 
 
 def _checks(config: Config) -> Iterator[Figure]:
@@ -53,11 +56,10 @@ def _checks(config: Config) -> Iterator[Figure]:
 
     episodes = partial(agreement.episodes, config)
     for name, kind, gap in [
-        ("answer key", "answer key", partial(agreement.answer_key, config)),
         ("networks", "networks", partial(agreement.networks, config)),
         ("the reference's episodes", "episodes", partial(episodes, learner=False)),
         ("an actor's episodes", "episodes", partial(episodes, learner=True)),
-        ("fused episodes", "episodes", partial(episodes, learner=True, fused=True)),
+        ("parallel episodes", "episodes", partial(episodes, learner=True, engine="parallel")),
     ]:
         yield f"agreement, {name}", partial(check, kind, gap)
 
@@ -72,22 +74,23 @@ def _speeds(config: Config, sizes: Sizes, with_rejax: bool) -> Iterator[Figure]:
         return name, lambda: workloads.race({name: make(config, *arguments, **options)}, 3)[name]
 
     # These come first because this process keeps the memory that it has used.
-    yield "default, scan", default
-    yield "default, fused", partial(default, "training.fused=true")
+    for engine in ENGINES:
+        yield f"default, {engine}", partial(default, f"training.engine={engine}")
+    for engine in ENGINES:
+        yield rate(f"sweep, {engine}", workloads.ppo, sizes.seeds, engine=engine)
+    if with_rejax:
+        yield rate("sweep, rejax", workloads.peer, peers.rejax_ppo, sizes.seeds, sharded=True)
+    yield rate("wide sweep", workloads.ppo, sizes.wide_seeds, sizes.wide_paths)
     for n in sizes.unrolls:
         yield rate(f"simulator, unroll {n}", workloads.simulator, sizes.simulated_paths, n)
-    yield rate("sweep, scan", workloads.ppo, sizes.seeds)
-    yield rate("sweep, fused", workloads.ppo, sizes.seeds, fused=True)
-    if with_rejax:
-        yield rate("sweep, rejax", workloads.peer, peers.rejax_ppo, sizes.seeds)
-    yield rate("wide sweep, scan", workloads.ppo, sizes.wide_seeds, sizes.wide_paths)
-    for n in set(sizes.unrolls) - {1}:
-        yield rate(f"sweep, unroll {n}", workloads.ppo, sizes.seeds, unroll=n)
+    # Where the engines cross is where `auto` should switch.
+    for seeds, engine in product(sizes.crossover_seeds, ENGINES):
+        yield rate(f"{seeds} seeds, {engine}", workloads.ppo, seeds, engine=engine)
 
 
 def _ratios(figures: dict[str, Any]) -> dict[str, float]:
     rates = {name: found["rate"] for name, found in figures.items() if "rate" in found}
-    pairs = [("fused", "scan"), ("scan", "rejax"), ("fused", "rejax")]
+    pairs = [ENGINES, *((engine, "rejax") for engine in ENGINES)]
     return {
         f"{a} / {b}": rates[f"sweep, {a}"] / rates[f"sweep, {b}"]
         for a, b in pairs
@@ -114,7 +117,7 @@ def main() -> None:
             if time.perf_counter() - began > LAST_START_SECONDS:
                 raise TimeoutError("no time was left")
             figures[name] = measure()
-        except Exception as error:  # a kernel that will not compile must not cost the other figures
+        except Exception as error:  # one that fails must not cost the other figures
             figures[name] = {"error": f"{type(error).__name__}: {error}"}
         if "rate" not in figures[name]:
             print(f"{name:44} {figures[name]}", flush=True)

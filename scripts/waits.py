@@ -35,9 +35,13 @@ def training(cache: Path, *overrides: str, timeout: float | None = None) -> dict
         seconds = time.perf_counter() - began
         if process.returncode:
             raise RuntimeError(os.pread(log.fileno(), 100_000, 0).decode())
-        runs = json.loads(Path(folder, "metrics.json").read_bytes())["runs"]
-    worst = max(run["test"]["lq_loss"] for run in runs)
-    return {"seconds": seconds, "started_after": started, "worst_lq_loss": worst}
+        metrics = json.loads(Path(folder, "metrics.json").read_bytes())
+    return {
+        "seconds": seconds,
+        "started_after": started,
+        "train_seconds": metrics["timing"]["train_seconds"],
+        "worst_lq_loss": max(run["test"]["lq_loss"] for run in metrics["runs"]),
+    }
 
 
 def _reply_seconds(status: int, *words: str) -> float:

@@ -17,7 +17,7 @@ from brokerjax.runs.assembly import market_of, reference_policy, schedule_of, ta
 from brokerjax.runs.config import Config
 from brokerjax.runs.hardware import Hardware
 from brokerjax.runs.loading import load_config
-from brokerjax.runs.trainer import loop_programs
+from brokerjax.training.batch import batch_loop
 from brokerjax.training.sharding import mesh_for, over_runs, place
 
 FLOP_A_TRANSITION = 236_000
@@ -83,9 +83,10 @@ def ppo(config: Config, seeds: int, paths: int = peers.PATHS, **training: Any) -
     def prepare() -> Run:
         hardware = Hardware.for_config(config)
         mesh, task = hardware.training_mesh(own, seeds), task_of(own)
-        start, advance = loop_programs(schedule_of(own, hardware), mesh)
+        loop = batch_loop(schedule_of(own, hardware, hardware.engine(own, seeds)), mesh)
         tasks = place(mesh, [task._replace(seed=np.uint32(seed)) for seed in range(seeds)])
-        return _timed_call(advance, tasks, start(tasks, None), 0, 1, None)
+        loop.prepare(tasks, None).executable.result()
+        return partial(loop.advance, tasks, loop.start(tasks, None), 0, 1, None)
 
     return Workload(seeds * paths * config.game.steps, prepare)
 

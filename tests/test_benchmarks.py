@@ -23,9 +23,9 @@ def test_a_rehearsal_takes_every_figure(tmp_path):
     assert result.returncode == 0, result.stdout + result.stderr
     found = read_json(tmp_path / "figures.json")
     assert found["rehearsal"]
-    assert sum(figure.get("agrees", 0) for figure in found["figures"].values()) == 5
-    assert {"default, fused", "simulator, unroll 2", "wide sweep, scan"} < found["figures"].keys()
-    assert "fused / scan" in found["ratios"]
+    assert sum(figure.get("agrees", 0) for figure in found["figures"].values()) == 4
+    assert {"default, parallel", "simulator, unroll 2", "wide sweep"} < found["figures"].keys()
+    assert "parallel / sequential" in found["ratios"]
 
 
 def test_a_cpu_is_never_measured_as_a_gpu(tmp_path):

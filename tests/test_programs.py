@@ -4,8 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from brokerjax import programs
-from brokerjax.exact.equilibrium import nash_equilibrium
+from brokerjax import caches, programs
 from brokerjax.game.parameters import GameParameters
 from brokerjax.programs import Program
 
@@ -64,8 +63,33 @@ def test_a_damaged_or_unwritable_cache_costs_only_time(traces, tmp_path, monkeyp
     assert total(traces) == 60
 
 
-def test_the_answer_key_can_be_stored_for_a_gpu():
-    with jax.enable_x64(True):
-        exported = jax.export.export(jax.jit(nash_equilibrium), platforms=["cuda"])(GAME)
+@pytest.mark.parametrize("place", [5, 40, -200, -1])
+def test_a_trace_with_a_flipped_bit_is_made_again(traces, tmp_path, place):
+    total(traces)
+    (stored,) = (tmp_path / "traces").iterdir()
+    damaged = bytearray(stored.read_bytes())
+    damaged[place] ^= 1
+    stored.write_bytes(damaged)
 
-    assert [aval.dtype for aval in exported.out_avals] == [np.float64] * 3
+    assert [total(traces), total(traces), len(traces)] == [60, 60, 2]
+
+
+def test_the_oldest_traces_go_and_nothing_else_does(traces, tmp_path, monkeypatch):
+    total(traces)
+    (oldest,) = (tmp_path / "traces").iterdir()
+    monkeypatch.setattr(caches, "MAX_BYTES", 2.5 * oldest.stat().st_size)
+    (notes := tmp_path / "traces" / "notes.txt").write_text("mine" * 10_000)
+
+    assert [total(traces, factor=factor) for factor in (3, 4)] == [90, 120]
+    assert (oldest.exists(), notes.exists(), len(list(notes.parent.iterdir()))) == (False, True, 3)
+
+
+def test_a_compiled_program_that_has_changed_is_dropped(tmp_path):
+    sound, damaged = (tmp_path / f"jit_{name}-{'a' * 64}-cache" for name in ("one", "two"))
+    for path in (sound, damaged):
+        path.write_bytes(b"compiled")
+    caches.check_compiled(tmp_path)
+    damaged.write_bytes(b"compiles")
+    caches.check_compiled(tmp_path)
+
+    assert (sound.exists(), damaged.exists()) == (True, False)

@@ -21,7 +21,7 @@ def test_paired_ppo_makes_money_and_metrics_json_says_so(trained):
     metrics = read_json(trained / "metrics.json")
     losses = [run["test"]["lq_loss"] for run in metrics["runs"]]
 
-    assert (metrics["format_version"], metrics["status"]) == (1, "done")
+    assert (metrics["format_version"], metrics["status"]) == (2, "done")
     assert metrics["uses_reference"] is False
     assert max(losses) < 0.03 < metrics["baselines"]["pass_through"]["lq_loss"]
     assert metrics["summary"]["lq_loss"]["mean"] == pytest.approx(np.mean(losses))

@@ -14,7 +14,7 @@ from brokerjax.runs.assembly import market_of, reference_policy, schedule_of, ta
 from brokerjax.runs.hardware import GIGABYTE, Hardware
 from brokerjax.runs.loading import load_config
 from brokerjax.runs.scoring import score_all
-from brokerjax.runs.trainer import loop_programs
+from brokerjax.training.batch import batch_loop
 from brokerjax.training.sharding import mesh_for, over_runs, place
 
 
@@ -46,9 +46,9 @@ def test_a_team_trains_runs_as_lone_devices_do():
 
     def trained(team):
         mesh = mesh_for(jax.devices(), len(tasks), team)
-        start, advance = loop_programs(schedule_of(config, hardware()), mesh)
+        loop = batch_loop(schedule_of(config, hardware()), mesh)
         batch = place(mesh, tasks)
-        state = jax.device_get(advance(batch, start(batch, None), 0, 10, None))
+        state = jax.device_get(loop.advance(batch, loop.start(batch, None), 0, 10, None))
         return take((state.metric_sums, state.validation_losses), slice(3))
 
     chex.assert_trees_all_close(trained(2), trained(1), rtol=2e-3, atol=1e-6)

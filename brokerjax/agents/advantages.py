@@ -5,7 +5,9 @@ from typing import Any
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from brokerjax.platforms import on_cpu
 from brokerjax.rollout.policy import PolicyWithCritic
 from brokerjax.rollout.simulator import Experience
 
@@ -18,7 +20,7 @@ _ADVANTAGE_LIMIT = 10
 def values_along(policy: PolicyWithCritic, carries: Any, observations: jax.Array) -> jax.Array:
     """The critic's values, [steps, paths]."""
     steps, paths, _ = observations.shape
-    at_once = _CPU_SAMPLES_AT_ONCE if jax.default_backend() == "cpu" else _SAMPLES_AT_ONCE
+    at_once = _CPU_SAMPLES_AT_ONCE if on_cpu() else _SAMPLES_AT_ONCE
     return jax.lax.map(
         lambda step: policy.value(*step),
         (carries, observations),
@@ -49,6 +51,12 @@ def discounted_sums(terms: jax.Array, decay: jax.Array | float) -> jax.Array:
     For TD errors and decay γλ this is GAE (Schulman et al. 2016, arXiv:1506.02438).
     """
     chex.assert_rank(terms, {1, 2})
+    if not on_cpu():
+        # Each round doubles the reach of every sum, so a GPU launches log₂(steps) kernels.
+        for reach in 2 ** np.arange((len(terms) - 1).bit_length()):
+            later = jnp.concatenate([terms[reach:], jnp.zeros_like(terms[:reach])])
+            terms = jax.lax.optimization_barrier(terms + jnp.power(decay, float(reach)) * later)
+        return terms
 
     def earlier(later: jax.Array, term: jax.Array) -> tuple[jax.Array, jax.Array]:
         total = term + decay * later

@@ -66,10 +66,13 @@ def descend(
 ) -> tuple[Learner, Metrics]:
     """Run all epochs over `data`."""
 
-    def one_minibatch(learner: Learner, numbers: jax.Array) -> tuple[Learner, Metrics]:
+    def one_minibatch(learner: Learner, numbers: jax.Array) -> tuple[Learner, jax.Array]:
         gradients, metrics = gradients_on(numbers, loss, learner.weights, data)
-        return apply_gradients(learner, gradients, settings, rates), metrics
+        names[:] = metrics  # as one vector, they are recorded by one kernel
+        learner = apply_gradients(learner, gradients, settings, rates)
+        return learner, jnp.stack(list(metrics.values()))
 
+    names: list[str] = []
     dealt = deal_steps(key, settings.passes, len(jax.tree.leaves(data)[0]))
     learner, metrics = jax.lax.scan(one_minibatch, learner, dealt)
-    return learner, jax.tree.map(jnp.mean, metrics)
+    return learner, dict(zip(names, metrics.mean(0), strict=True))

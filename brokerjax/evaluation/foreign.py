@@ -16,9 +16,11 @@ from brokerjax.evaluation.critic import (
     second_less_first,
     trial,
 )
+from brokerjax.evaluation.paths import Market, PathScores, score_shocks
+from brokerjax.evaluation.profile import Behaviour, behaviour_of
 from brokerjax.game.dynamics import Game, clip_action
 from brokerjax.game.observation import ALL_NAMES
-from brokerjax.rollout.episodes import Episodes, play
+from brokerjax.rollout.episodes import play
 from brokerjax.rollout.policy import LinearPolicy
 from brokerjax.rollout.stepping import begin, proceed
 
@@ -78,24 +80,34 @@ class Foreign:
         return self._checked(result, method, number, len(seen))
 
 
-@jax.jit
-def _replay(game: Game, actions: jax.Array, shocks: jax.Array) -> Episodes:
+def _script(game: Game, actions: jax.Array) -> tuple[LinearPolicy, dict[str, Any]]:
+    """How to put noted actions through the loop that plays every policy."""
     nobody = LinearPolicy(jnp.zeros((1, 5)), game.parameters.dt)
-    return play(game, nobody, shocks, lambda carry, _, action: (carry, action), actions)
+    return nobody, {"behaviour": lambda carry, _, action: (carry, action), "noise": actions}
 
 
-def play_foreign(game: Game, policy: Foreign, shocks: np.ndarray) -> Episodes:
-    """Its actions are noted step by step, then put through the loop that records every policy."""
+@jax.jit
+def score_actions(market: Market, actions: jax.Array, shocks: jax.Array) -> PathScores:
+    nobody, how = _script(market.game, actions)
+    return score_shocks(market, nobody, shocks, **how)
+
+
+@jax.jit
+def watch_actions(market: Market, actions: jax.Array, shocks: jax.Array) -> Behaviour:
+    nobody, how = _script(market.game, actions)
+    return behaviour_of(market, play(market.game, nobody, shocks, **how))
+
+
+def note_actions(game: Game, policy: Foreign, shocks: np.ndarray) -> np.ndarray:
+    """What the policy plays, [steps, paths]."""
     game, actions = jax.device_put(game), []
-    (now, seen), carry = (
-        begin(game, policy.names, shocks[0]),
-        policy.initial_carry(shocks.shape[-1]),
-    )
+    now, seen = begin(game, policy.names, shocks[0])
+    carry = policy.initial_carry(shocks.shape[-1])
     for number, shock in enumerate(shocks):
         carry, action = policy.act(number, carry, seen)
         now, seen, _ = proceed(game, policy.names, now, action, shock)
         actions.append(action)
-    return _replay(game, np.stack(actions), shocks)
+    return np.stack(actions)
 
 
 def _compare_block(

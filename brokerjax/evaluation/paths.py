@@ -1,13 +1,16 @@
 """Scoring a policy path by path against the answer key."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from brokerjax.exact.reference import Reference
-from brokerjax.game.dynamics import Game, clip_action, feedback
-from brokerjax.rollout.episodes import Engine, Episodes, play
+from brokerjax.game.dynamics import Game, State, clip_action, feedback
+from brokerjax.game.rewards import training_reward
+from brokerjax.rollout.episodes import Step, tally
 from brokerjax.rollout.policy import LinearPolicy, Policy, following
 from brokerjax.rollout.randomness import market_shocks
 
@@ -41,41 +44,66 @@ def step_losses(reference: Reference, x: jax.Array, actions: jax.Array) -> jax.A
     return reference.curvature[:, None] * (actions - best_actions(reference, x)) ** 2
 
 
-def score_episodes(market: Market, episodes: Episodes) -> PathScores:
-    parameters, reference = market.game.parameters, market.reference
-    actions, limit = episodes.outcomes.action, parameters.action_limit
-    payoff = episodes.rewards("terminal", parameters).sum(0)
-    error = actions - clip_action(best_actions(reference, episodes.x), limit)
-    return {
+def _step_scores(market: Market, policy: Any, taken: Step) -> PathScores:
+    """Each step's part in the measures that are sums or means over an episode."""
+    p, (gains, curvature, _) = market.game.parameters, market.reference
+    x, action, limit = taken.state.x, taken.outcome.action, p.action_limit
+    best = feedback(jnp.asarray(gains)[taken.number], x)
+    payoff = training_reward("terminal", p, x, taken.outcome, taken.number == p.steps - 1)
+    scores = {
         "payoff": payoff,
-        "lq_loss": step_losses(reference, episodes.x, actions).sum(0),
-        "squared_action_error": (error**2).mean(0),
-        "clipped_share": (jnp.abs(actions) >= (jnp.inf if limit is None else limit)).mean(0),
-        "final_inventory": episodes.final_state.x[0],
+        "lq_loss": jnp.asarray(curvature)[taken.number] * (action - best) ** 2,
+        "squared_action_error": (action - clip_action(best, limit)) ** 2,
+        "clipped_share": 1.0 * (jnp.abs(action) >= (jnp.inf if limit is None else limit)),
         # From the wealth identity: float32 cash would lose the digits that matter.
-        "pnl": payoff + episodes.outcomes.price_noise.sum(0),
+        "pnl": payoff + taken.outcome.price_noise,
     }
-
-
-def _particular_scores(policy: Any, episodes: Episodes) -> PathScores:
-    """Measures that only some kinds of policy have."""
-    scores = {}
     if hasattr(policy, "signal_estimate"):
-        estimates = jax.vmap(policy.signal_estimate)(episodes.carries, episodes.observations)
-        scores["squared_signal_error"] = ((estimates - episodes.x[3]) ** 2).mean(0)
+        estimate = policy.signal_estimate(taken.carry, taken.observation)
+        scores["squared_signal_error"] = (estimate - x[3]) ** 2
     if getattr(policy, "base", None) is not None:
-        base = clip_action(policy.base_action(episodes.observations), policy.action_limit)
-        scores["largest_correction"] = jnp.abs(episodes.proposed_actions - base).max(0)
+        base = clip_action(policy.base_action(taken.observation), limit)
+        scores["largest_correction"] = jnp.abs(taken.proposed_action - base)
     return scores
 
 
-def _held_out_error(market: Market, policy: Policy, shocks: jax.Array) -> jax.Array:
+def _over_episode(name: str) -> tuple[Any, bool]:
+    """How a measure's steps combine, and whether it is their mean."""
+    combine = jnp.maximum if name.startswith("largest") else jnp.add
+    return combine, name.startswith("squared") or name.endswith("share")
+
+
+def _totals(
+    measure: Callable[[Step], PathScores], game: Game, policy: Policy, shocks: jax.Array, **how: Any
+) -> tuple[PathScores, State]:
+    def add(totals: PathScores | None, taken: Step) -> PathScores:
+        scores = measure(taken)
+        if totals is None:
+            return scores
+        return {name: _over_episode(name)[0](totals[name], scores[name]) for name in scores}
+
+    totals, final_state = tally(game, policy, shocks, add, **how)
+    steps = game.parameters.steps
+    return {k: v / steps if _over_episode(k)[1] else v for k, v in totals.items()}, final_state
+
+
+def score_shocks(market: Market, policy: Policy, shocks: jax.Array, **how: Any) -> PathScores:
+    """One number for each path of `shocks` and each measure. `how` is passed to `tally`."""
+    measure = partial(_step_scores, market, policy)
+    scores, final_state = _totals(measure, market.game, policy, shocks, **how)
+    return scores | {"final_inventory": final_state.x[0]}
+
+
+def _held_out_error(market: Market, policy: Policy, shocks: jax.Array) -> PathScores:
     """The policy's squared action error on paths that the clipped reference drives."""
     parameters = market.game.parameters
     teacher = LinearPolicy(market.reference.gains, parameters.dt, parameters.action_limit)
-    lesson = play(market.game, policy, shocks, following(teacher, policy))
-    _, actions = jax.vmap(policy.act)(lesson.carries, lesson.observations)
-    return ((actions - lesson.proposed_actions) ** 2).mean(0)
+
+    def measure(taken: Step) -> PathScores:
+        own = policy.act(taken.carry, taken.observation)[1]
+        return {"squared_held_out_error": (own - taken.proposed_action) ** 2}
+
+    return _totals(measure, market.game, policy, shocks, behaviour=following(teacher, policy))[0]
 
 
 def score_paths(market: Market, policy: Policy, paths: Paths, held_out: bool = False) -> PathScores:
@@ -85,11 +113,8 @@ def score_paths(market: Market, policy: Policy, paths: Paths, held_out: bool = F
 
     def one_block(path_numbers: jax.Array) -> PathScores:
         shocks = market_shocks(market.game.parameters, paths.key, path_numbers)
-        episodes = play(market.game, policy, shocks, engine=Engine(paths.unroll))
-        scores = score_episodes(market, episodes) | _particular_scores(policy, episodes)
-        if held_out:
-            scores["squared_held_out_error"] = _held_out_error(market, policy, shocks)
-        return scores
+        scores = score_shocks(market, policy, shocks, unroll=paths.unroll)
+        return scores | (_held_out_error(market, policy, shocks) if held_out else {})
 
     scores = jax.lax.map(one_block, paths.first + numbers)
     return {name: values.ravel()[: paths.total] for name, values in scores.items()}

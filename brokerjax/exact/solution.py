@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from brokerjax.errors import InputError
-from brokerjax.exact.equilibrium import nash_equilibrium
+from brokerjax.exact.equilibrium import Equilibrium, nash_equilibrium
 from brokerjax.exact.quadratic import quadratic_game
 from brokerjax.exact.reference import (
     ExactScore,
@@ -22,9 +22,10 @@ from brokerjax.game.dynamics import Game
 from brokerjax.game.parameters import GameParameters, RewardForm
 from brokerjax.game.pieces import pieces_of
 from brokerjax.game.rewards import ValueFunction
+from brokerjax.platforms import in_float64_on_cpu
 from brokerjax.programs import Program
 
-_nash_equilibrium = Program(nash_equilibrium, "equilibrium")
+_nash_equilibrium = Program(lambda p: tuple(nash_equilibrium(p)), "equilibrium")
 
 _REMEDY = (
     "Lower game.impact, or raise game.execution_cost or game.broker_terminal_penalty. "
@@ -39,7 +40,7 @@ class Solution(NamedTuple):
 
     def score(self, gains: np.ndarray) -> ExactScore:
         """The exact payoff, LQ loss and action RMSE of the unclipped policy gains[n]·x."""
-        with jax.enable_x64(True):
+        with in_float64_on_cpu():
             return jax.device_get(_score(self.game, self.reference, gains))
 
 
@@ -50,12 +51,16 @@ def _score(game: Game, reference: Reference, gains: jax.Array) -> ExactScore:
 
 @cache
 def _responder(form: RewardForm) -> Program:
-    return Program(lambda game: best_response(quadratic_game(game, form)), "respond", form)
+    def respond(game: Game) -> Any:
+        return tuple(map(tuple, best_response(quadratic_game(game, form))))
+
+    return Program(respond, "respond", form)
 
 
 def _respond(game: Game, form: RewardForm) -> tuple[Reference, ValueFunction]:
-    with jax.enable_x64(True):
-        return jax.device_get(_responder(form)(game))
+    with in_float64_on_cpu():
+        reference, value = jax.device_get(_responder(form)(game))
+    return Reference(*reference), ValueFunction(*value)
 
 
 def _refuse_coarse_grid(parameters: GameParameters) -> None:
@@ -77,11 +82,11 @@ def solve_game(parameters: GameParameters) -> Solution:
     """
     _refuse_coarse_grid(parameters)
     pieces_of(parameters)  # refuses a user's piece that cannot be loaded
-    with jax.enable_x64(True):
+    with in_float64_on_cpu():
         _nash_equilibrium.prepare(parameters)  # each compiles while the next is traced
         no_rule: Any = np.zeros((parameters.steps, 5))
         _responder("terminal").prepare(Game(parameters, no_rule))
-        equilibrium = jax.device_get(_nash_equilibrium(parameters))
+        equilibrium = Equilibrium(*jax.device_get(_nash_equilibrium(parameters)))
     game = Game(parameters, equilibrium.informed_gains)
 
     alone, _ = _respond(Game(parameters, no_rule), "terminal")
@@ -105,8 +110,8 @@ def solve_game(parameters: GameParameters) -> Solution:
 
 def informed_rule(parameters: GameParameters) -> np.ndarray:
     """The informed trader's gains, unchecked, for searches that may stray outside valid games."""
-    with jax.enable_x64(True):
-        return np.asarray(_nash_equilibrium(parameters).informed_gains)
+    with in_float64_on_cpu():
+        return np.asarray(Equilibrium(*_nash_equilibrium(parameters)).informed_gains)
 
 
 def training_value(game: Game, form: RewardForm) -> ValueFunction:

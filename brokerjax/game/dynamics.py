@@ -108,8 +108,7 @@ def step(
     """Trade at speed `action` for one step; `shock` holds `shock_count` standard normals."""
     p, dt = parameters, parameters.dt
     inventory, informed_inventory, impact, signal, flow = state.x
-    root_dt = dt * jax.lax.rsqrt(dt)  # not every Mosaic GPU has a square root
-    signal_shock, flow_shock, price_shock = (z * root_dt for z in shock[: len(SHOCK_NAMES)])
+    signal_shock, flow_shock, price_shock = shock[: len(SHOCK_NAMES)] * jnp.sqrt(dt)
 
     action = clip_action(action, p.action_limit)
     informed_flow, surcharge, hidden = _apply_pieces(p, informed_gains, state, action, shock)
@@ -126,7 +125,7 @@ def step(
         - surcharge * action
     )
 
-    x: Any = [
+    x = [
         next_inventory,
         informed_inventory + informed_flow * dt,
         impact + impact_speed * dt,
@@ -134,7 +133,7 @@ def step(
         flow - p.flow_reversion * dt * flow + p.flow_volatility * flow_shock,
     ]
     next_state = State(
-        x if isinstance(state.x, list) else jnp.stack(x),  # the fused kernel cannot stack
+        jnp.stack(x),
         midprice=state.midprice + (drift * dt + price_move),
         cash=state.cash + (margin * dt - bought * state.midprice),
         last_action=action,

@@ -62,10 +62,6 @@ class GameParameters(Settings):
         neutral = all(getattr(self, key) in (None, value) for key, value in NEUTRAL.items())
         return neutral and not self.pieces
 
-    @property
-    def is_plain(self) -> bool:
-        return self == self.without_pieces()
-
     def without_pieces(self) -> Self:
         return self.model_copy(update={**dict.fromkeys(NEUTRAL), "pieces": ()})
 

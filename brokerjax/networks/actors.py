@@ -11,13 +11,11 @@ from brokerjax.game.dynamics import clip_action
 from brokerjax.game.observation import Columns, by_name
 from brokerjax.networks.distributions import Gaussian, Softmax, Squashed
 from brokerjax.networks.features import Features, clock_columns, features_of, observation_names
-from brokerjax.networks.kernel_actor import KernelActor
 from brokerjax.networks.modules import (
     Network,
     Perceptron,
     gains_at,
     initial_memory,
-    mlp_layers,
     summarise,
 )
 from brokerjax.networks.scales import Scales
@@ -180,11 +178,6 @@ class StochasticActor(Actor):
     ) -> tuple[Any, jax.Array]:
         memory, distribution = self.distribution(memory, features)
         return memory, distribution.typical() if noise is None else distribution.draw(noise)
-
-    def for_kernel(self, timetable: jax.Array | None) -> KernelActor:
-        """`explore` as the fused rollout takes it."""
-        layers, std = mlp_layers(self.weights["actor"]), jnp.exp(self.log_std)
-        return KernelActor(timetable, layers, self.scales, std, self.action_unit, self.settings)
 
     def log_prob_played(
         self, memories: Any, features: Features, actions: jax.Array, noise: jax.Array

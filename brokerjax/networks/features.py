@@ -43,10 +43,9 @@ def clock_columns(settings: NetworkSettings, scales: Scales, time: jax.Array) ->
     return [2 * time_left / scales.horizon - 1, *([log_time] if settings.urgency else [])]
 
 
-def feature_columns(
+def features_of(
     settings: NetworkSettings, scales: Scales, seen: Columns, books: Books | None
-) -> tuple[list[jax.Array], ...]:
-    """The groups of `Features`, each as a list."""
+) -> Features:
     time_left = jnp.maximum(scales.horizon - seen["time"], 0)
     inventories = [(seen["broker_inventory"], scales.broker_grace)]
     exogenous = [seen.get("uninformed_flow", 0 * seen["impact"]) / scales.speed]
@@ -70,12 +69,6 @@ def feature_columns(
         urgency = [q / (time_left + grace) / scales.speed for q, grace in inventories]
     if settings.fills:  # like time, it sets the weight of everything else
         clock = list(jnp.broadcast_arrays(*clock, _log_cost_paid(scales, seen)))
-    return clock, state, urgency, exogenous
-
-
-def features_of(
-    settings: NetworkSettings, scales: Scales, seen: Columns, books: Books | None
-) -> Features:
-    groups = feature_columns(settings, scales, seen, books)
+    groups = (clock, state, urgency, exogenous)
     nothing = jnp.zeros((*seen["impact"].shape, 0), seen["impact"].dtype)
     return Features(*(jnp.stack(group, -1) if group else nothing for group in groups))

@@ -1,7 +1,7 @@
 """The networks behind actors and critics."""
 
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -9,12 +9,13 @@ import jax.numpy as jnp
 
 from brokerjax.networks.features import Features
 from brokerjax.networks.settings import ActorForm, CriticForm, NetworkSettings
+from brokerjax.platforms import on_cpu
 
 # Typical sizes of a term relative to its inputs. They set how fast each term learns.
 QUADRATIC_SCALE = 1 / 8
 CORRECTION_SCALE = 1 / 10
 REMEMBERED_FEATURES = 2
-_FEW_ROWS = 4
+_FEW_CPU_ROWS, _FEW_GPU_ROWS = 4, 64
 
 
 def _full_precision() -> str:
@@ -22,15 +23,18 @@ def _full_precision() -> str:
 
     A CPU never rounds, and asking it not to makes products with a vector ten times slower.
     """
-    return "default" if jax.default_backend() == "cpu" else "highest"
+    return "default" if on_cpu() else "highest"
 
 
 def _product(inputs: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
     """As a plain matrix, whose gradient needs no transposed copies."""
     rows, multiply = jax.lax.collapse(inputs, 0, -1), partial(jnp.dot, precision=_full_precision())
-    if jax.default_backend() == "cpu" and 1 < len(rows) <= _FEW_ROWS:
+    if on_cpu() and 1 < len(rows) <= _FEW_CPU_ROWS:
         # Calling the matrix library would take longer than the arithmetic.
         products = jnp.stack([multiply(row, kernel) for row in rows])
+    elif not on_cpu() and len(rows) <= _FEW_GPU_ROWS:
+        # Spelt out, it shares a kernel with its neighbours.
+        products = (rows[:, :, None] * kernel).sum(1)
     else:
         products = multiply(rows, kernel)
     return products.reshape(*inputs.shape[:-1], kernel.shape[-1])
@@ -120,24 +124,11 @@ class Network(nn.Module):
         return memory, output
 
 
-class Layer(NamedTuple):
-    kernel: Any
-    bias: Any
-
-
-def _layers(perceptron: Any) -> list[Layer]:
-    return [Layer(**perceptron[f"Dense_{index}"]) for index in range(len(perceptron))]
-
-
-def mlp_layers(weights: Any) -> list[Layer]:
-    """The part of a `Network` that assumes nothing, if it has one."""
-    return _layers(weights["params"].get("mlp", {}))
-
-
 def gains_at(settings: NetworkSettings, weights: Any, clock: jax.Array) -> Any:
     """What a `Network` multiplies its terms by."""
     own = weights["params"]["weights"]["Perceptron_0"]
-    return Perceptron(settings, len(_layers(own)[-1].bias)).apply({"params": own}, clock)
+    terms = len(own[f"Dense_{len(settings.hidden)}"]["bias"])
+    return Perceptron(settings, terms).apply({"params": own}, clock)
 
 
 class ActionValue(nn.Module):

@@ -1,7 +1,8 @@
-"""The simulator's one loop: play whole episodes and record them."""
+"""The simulator's one loop: play whole episodes, and record or tally them."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import chex
 import jax
@@ -11,8 +12,11 @@ from brokerjax.game.dynamics import Game, Outcome, State, initial_state, shock_c
 from brokerjax.game.observation import observe
 from brokerjax.game.parameters import GameParameters, RewardForm
 from brokerjax.game.rewards import ValueFunction, shaping, training_reward
-from brokerjax.pytrees import take
+from brokerjax.pytrees import by_path_vector, take
+from brokerjax.rollout import newton
 from brokerjax.rollout.policy import Behaviour, Policy
+
+Totals = TypeVar("Totals")
 
 
 class Episodes(NamedTuple):
@@ -24,6 +28,7 @@ class Episodes(NamedTuple):
     states: State  # these two are [steps, ...]
     outcomes: Outcome
     final_state: State
+    effort: newton.Effort | None = None  # of the parallel engine
 
     @property
     def x(self) -> jax.Array:
@@ -41,22 +46,29 @@ class Episodes(NamedTuple):
 class Engine(NamedTuple):
     """How the loop over steps is run. It changes nothing but speed and rounding."""
 
+    name: Literal["sequential", "parallel"] = "sequential"
     unroll: int = 1
-    fused: bool = False
 
 
 PLAIN = Engine()
 
 
 def _hold(
-    parameters: GameParameters, state: State, action: jax.Array, gains: jax.Array, shocks: jax.Array
+    parameters: GameParameters,
+    state: State,
+    action: jax.Array,
+    gains: jax.Array,
+    shocks: jax.Array,
+    unroll: int = 1,
 ) -> tuple[State, State]:
     """Trade at one speed for a step a row. Returns the state after them, and before each."""
 
     def one_step(state: State, row: tuple[jax.Array, jax.Array]) -> tuple[State, State]:
         return step(parameters, row[0], state, action, row[1])[0], state
 
-    return jax.lax.scan(one_step, state, (gains, shocks), unroll=len(gains) == 1)
+    return jax.lax.scan(
+        one_step, state, (gains, shocks), unroll=True if len(gains) <= unroll else unroll
+    )
 
 
 def _by_decision(rows: jax.Array, hold: int) -> jax.Array:
@@ -73,6 +85,106 @@ def _outcomes(game: Game, states: State, actions: jax.Array, shocks: jax.Array) 
     return jax.vmap(partial(step, game.parameters))(game.informed_gains, states, actions, shocks)[1]
 
 
+class _Row(NamedTuple):
+    """What is known of a decision before the episode is played."""
+
+    number: jax.Array  # of its first step
+    informed_gains: jax.Array  # these two have a row for each step of the decision
+    shocks: jax.Array
+    noise: Any
+    own_gains: jax.Array | None
+
+
+# (state, carry, row) -> (next carry, proposed action)
+_Decide = Callable[[State, Any, _Row], tuple[Any, jax.Array]]
+
+
+def _set_out(
+    game: Game, policy: Any, shocks: jax.Array, behaviour: Behaviour | None, noise: Any, hold: int
+) -> tuple[_Decide, tuple[State, Any], _Row]:
+    """How to decide, where to start, and the rows of all decisions."""
+    parameters, paths = game.parameters, shocks.shape[-1]
+    chex.assert_shape(shocks, (parameters.steps, shock_count(parameters), paths))
+    numbers = jnp.arange(0, parameters.steps, hold)
+    timetable = policy.timetable(len(numbers)) if hasattr(policy, "timetable") else None
+
+    def decide(state: State, carry: Any, row: _Row) -> tuple[Any, jax.Array]:
+        actor = policy if row.own_gains is None else policy.replace(gains_now=row.own_gains)
+        seen = observe(policy.observation_names, parameters, row.number, state)
+        if behaviour is None and noise is None:
+            carry, action = actor.act(carry, seen)
+        else:
+            carry, action = (behaviour or actor.explore)(carry, seen, row.noise)
+        chex.assert_shape(action, (paths,))
+        return carry, action
+
+    start = initial_state(parameters, (paths,), shocks[0]), policy.initial_carry(paths)
+    market = (_by_decision(game.informed_gains, hold), _by_decision(shocks, hold))
+    return decide, start, _Row(numbers, *market, noise, timetable)
+
+
+class _Played(NamedTuple):
+    final_state: State
+    held: State  # [decisions, steps of each, ...]
+    carries: Any
+    actions: jax.Array
+    effort: newton.Effort | None = None
+
+
+def _in_sequence(
+    parameters: GameParameters, decide: _Decide, start: tuple[State, Any], rows: _Row, unroll: int
+) -> _Played:
+    def one_decision(now: tuple[State, Any], row: _Row) -> tuple[Any, Any]:
+        state, carry = now
+        next_carry, action = decide(state, carry, row)
+        next_state, held = _hold(parameters, state, action, row.informed_gains, row.shocks, unroll)
+        return (next_state, next_carry), (held, carry, action)
+
+    decisions_a_turn = max(1, unroll // rows.shocks.shape[1])
+    (final_state, _), recorded = jax.lax.scan(one_decision, start, rows, unroll=decisions_a_turn)
+    return _Played(final_state, *recorded)
+
+
+def _in_parallel(
+    parameters: GameParameters,
+    decide: _Decide,
+    start: tuple[State, Any],
+    rows: _Row,
+    seen: tuple[str, ...],
+    wanted: jax.Array | bool,
+) -> _Played:
+    """Newton's method costs the cube of the state's size, so it gets only what can feed back."""
+    first, fields = start[0], [name for name in State._fields if name in ("x", "hidden", *seen)]
+
+    def core(state: State, carry: Any) -> Any:
+        return {name: getattr(state, name) for name in fields}, jax.tree.map(jnp.transpose, carry)
+
+    to_vector, from_vector = by_path_vector(core(*start))
+
+    def whole(z: jax.Array, rest: State = first) -> tuple[State, Any]:
+        own, carry = from_vector(z)
+        return rest._replace(**own), jax.tree.map(jnp.transpose, carry)
+
+    def hold(state: State, action: jax.Array, row: _Row) -> tuple[State, State]:
+        return _hold(parameters, state, action, row.informed_gains, row.shocks)
+
+    def advance(z: jax.Array, action: jax.Array, row: _Row) -> jax.Array:
+        state, carry = whole(z)
+        return to_vector(core(hold(state, action, row)[0], decide(state, carry, row)[0]))
+
+    def choose(z: jax.Array, row: _Row) -> jax.Array:
+        return decide(*whole(z), row)[1]
+
+    problem = newton.Recurrence(choose, advance, to_vector(core(*start)), rows)
+    z, actions, effort = newton.solve(problem, wanted)
+    states, carries = jax.vmap(whole)(z[:-1])
+    solved = jax.vmap(hold)(states, actions, rows)[1]
+    # Cash and the like follow step by step, but only for a caller who reads them.
+    last, followed = jax.lax.scan(lambda state, at: hold(state, *at), first, (actions, rows))
+    held = followed._replace(**{name: getattr(solved, name) for name in fields})
+    return _Played(whole(z[-1], last)[0], held, carries, actions, effort)
+
+
 def play(
     game: Game,
     policy: Policy,
@@ -81,46 +193,70 @@ def play(
     noise: Any = None,
     hold: int = 1,
     engine: Engine = PLAIN,
+    wanted: jax.Array | bool = True,
 ) -> Episodes:
     """Play one episode for each path of `shocks` (the last axis), deciding every `hold` steps.
 
     The policy acts, or given `noise` explores with each decision's slice of it. A `behaviour`
-    decides in its place.
+    decides in its place. A run that is not `wanted` may get nonsense, to spare its batch the time.
     """
-    parameters, paths = game.parameters, shocks.shape[-1]
-    chex.assert_shape(shocks, (parameters.steps, shock_count(parameters), paths))
-    see = partial(observe, policy.observation_names, parameters)
-    numbers = jnp.arange(0, parameters.steps, hold)
-    player: Any = policy
-    timetable = player.timetable(len(numbers)) if hasattr(player, "timetable") else None
-
-    def decide(now: tuple[State, Any], row: tuple[Any, ...]) -> tuple[Any, Any]:
-        (state, carry), (number, gains, held_shocks, own_noise, own_gains) = now, row
-        actor = player if own_gains is None else player.replace(gains_now=own_gains)
-        if behaviour is None and noise is None:
-            next_carry, action = actor.act(carry, see(number, state))
-        else:
-            next_carry, action = (behaviour or actor.explore)(carry, see(number, state), own_noise)
-        chex.assert_shape(action, (paths,))
-        next_state, held = _hold(parameters, state, action, gains, held_shocks)
-        return (next_state, next_carry), (held, carry, action)
-
-    start, carries = initial_state(parameters, (paths,), shocks[0]), policy.initial_carry(paths)
-    if engine.fused:
-        from brokerjax.rollout.fused import play_fused  # Pallas is slow to import
-
-        visited, actions = play_fused(game, player.for_kernel(timetable), start, shocks, noise)
-        states, final_state = take(visited, slice(-1)), take(visited, -1)
+    parameters, names = game.parameters, policy.observation_names
+    decide, start, rows = _set_out(game, policy, shocks, behaviour, noise, hold)
+    if engine.name == "parallel":
+        played = _in_parallel(parameters, decide, start, rows, names, wanted)
     else:
-        market = (_by_decision(game.informed_gains, hold), _by_decision(shocks, hold))
-        rows = (numbers, *market, noise, timetable)
-        (final_state, _), (held, carries, actions) = jax.lax.scan(
-            decide, (start, carries), rows, unroll=engine.unroll
-        )
-        states = _by_step(held)
-    observations = jax.vmap(see)(numbers, take(states, slice(None, None, hold)))
+        played = _in_sequence(parameters, decide, start, rows, engine.unroll)
+    final_state, held, carries, actions, effort = played
+    states = _by_step(held)
+    observations = jax.vmap(partial(observe, names, parameters))(
+        rows.number, take(held, (slice(None), 0))
+    )
     outcomes = _outcomes(game, states, actions, shocks)
-    return Episodes(observations, carries, actions, states, outcomes, final_state)
+    return Episodes(observations, carries, actions, states, outcomes, final_state, effort)
+
+
+class Step(NamedTuple):
+    """One step of every path."""
+
+    number: jax.Array
+    state: State  # these three are from before it
+    carry: Any
+    observation: jax.Array
+    proposed_action: jax.Array
+    outcome: Outcome
+
+
+def tally(
+    game: Game,
+    policy: Policy,
+    shocks: jax.Array,
+    add: Callable[[Totals | None, Step], Totals],
+    behaviour: Behaviour | None = None,
+    noise: Any = None,
+    unroll: int = 1,
+) -> tuple[Totals, State]:
+    """Like `play`, but each step is added to totals and forgotten. Also gives the last state.
+
+    The totals start as zeros in the shape of what `add` returns when it is given none.
+    """
+    parameters = game.parameters
+    decide, start, rows = _set_out(game, policy, shocks, behaviour, noise, hold=1)
+
+    @jax.jit  # so that it is traced once for the shapes and the loop
+    def take_step(state: State, carry: Any, row: _Row) -> tuple[State, Any, Step]:
+        next_carry, action = decide(state, carry, row)
+        after, outcome = step(parameters, row.informed_gains[0], state, action, row.shocks[0])
+        seen = observe(policy.observation_names, parameters, row.number, state)
+        return after, next_carry, Step(row.number, state, carry, seen, action, outcome)
+
+    def one_step(now: tuple[State, Any, Totals], row: _Row) -> tuple[Any, None]:
+        after, next_carry, taken = take_step(*now[:2], row)
+        return (after, next_carry, add(now[2], taken)), None
+
+    shapes = jax.eval_shape(lambda: add(None, take_step(*start, take(rows, 0))[2]))
+    zeros = jax.tree.map(jnp.zeros_like, shapes)
+    final_state, _, totals = jax.lax.scan(one_step, (*start, zeros), rows, unroll=unroll)[0]
+    return totals, final_state
 
 
 def replay_decisions(

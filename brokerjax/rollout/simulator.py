@@ -9,6 +9,7 @@ from brokerjax.game.dynamics import Game
 from brokerjax.game.parameters import RewardForm
 from brokerjax.game.rewards import ValueFunction
 from brokerjax.rollout.episodes import PLAIN, Engine, play, replay_decisions
+from brokerjax.rollout.newton import Effort
 from brokerjax.rollout.policy import Behaviour, Policy
 from brokerjax.rollout.randomness import market_shocks
 
@@ -28,13 +29,14 @@ class Trades(NamedTuple):
 
     x: jax.Array  # [5, steps, paths]
     actions: jax.Array
+    effort: Effort | None = None  # of the parallel engine
 
 
 class Simulator:
     """Plays episodes of a game that it does not show."""
 
-    def __init__(self, game: Game, engine: Engine = PLAIN) -> None:
-        self._game, self._engine = game, engine
+    def __init__(self, game: Game, engine: Engine = PLAIN, wanted: jax.Array | bool = True) -> None:
+        self._game, self._engine, self._wanted = game, engine, wanted
         self.steps = game.parameters.steps
 
     def explore(
@@ -58,7 +60,7 @@ class Simulator:
         game, (decisions, paths) = self._game, noise.shape
         hold, copies = self.steps // decisions, 2 if paired else 1
         shocks = jnp.tile(market_shocks(game.parameters, key, jnp.arange(paths // copies)), copies)
-        episodes = play(game, policy, shocks, behaviour, noise, hold, self._engine)
+        episodes = play(game, policy, shocks, behaviour, noise, hold, self._engine, self._wanted)
         mirrored = replay_decisions(game, policy.observation_names, episodes, -shocks)
         rewards = episodes.rewards(reward, game.parameters, potential)
         if mirror and hold > 1:  # a single step's reward does not depend on its shock
@@ -71,7 +73,8 @@ class Simulator:
             rewards.reshape(decisions, hold, paths).sum(1),
             mirrored.observations if mirror else None,
         )
-        return jax.lax.stop_gradient(experience), Trades(episodes.x, episodes.outcomes.action)
+        trades = Trades(episodes.x, episodes.outcomes.action, episodes.effort)
+        return jax.lax.stop_gradient(experience), trades
 
     def differentiable_payoffs(
         self, policy: Policy, key: jax.Array, paths: int, decisions: int

@@ -54,7 +54,7 @@ from brokerjax.pytrees import as_float32
 from brokerjax.rollout.episodes import Engine
 from brokerjax.rollout.policy import LinearPolicy, Policy
 from brokerjax.rollout.switching import Switching
-from brokerjax.runs.config import Config
+from brokerjax.runs.config import Config, EngineName
 from brokerjax.runs.hardware import Hardware
 from brokerjax.training.loop import Schedule, Task
 
@@ -200,12 +200,12 @@ def task_of(config: Config) -> Task:
     return Task(np.uint32(0), agent_of(config), *markets)
 
 
-def schedule_of(config: Config, hardware: Hardware) -> Schedule:
+def schedule_of(config: Config, hardware: Hardware, engine: EngineName = "sequential") -> Schedule:
     return Schedule(
         updates=config.updates,
         periods=min(config.training.validations, config.updates),
         validation_paths=config.evaluation.validation_paths,
         path_seed=config.evaluation.seed,
         block=hardware.path_block(config.game.steps),
-        engine=Engine(config.training.unroll, config.training.fused),
+        engine=Engine(engine, hardware.unroll(config)),
     )

@@ -7,9 +7,15 @@ import numpy as np
 
 from brokerjax.errors import InputError
 from brokerjax.evaluation.critic import Probe
-from brokerjax.evaluation.foreign import BLOCK, Foreign, compare_foreign, play_foreign
-from brokerjax.evaluation.paths import score_episodes
-from brokerjax.evaluation.profile import behaviour_of, gain_errors
+from brokerjax.evaluation.foreign import (
+    BLOCK,
+    Foreign,
+    compare_foreign,
+    note_actions,
+    score_actions,
+    watch_actions,
+)
+from brokerjax.evaluation.profile import gain_errors
 from brokerjax.evaluation.ranking import summarise_comparisons
 from brokerjax.evaluation.statistics import describe, summarise_paths
 from brokerjax.importing import find
@@ -33,10 +39,10 @@ def audit(candidate: Any, config: Config) -> Record:
         key, count = stream_key(Stream.TEST, evaluation.seed), evaluation.paths
         for numbers in np.array_split(np.arange(count), -(-count * game.steps // BLOCK)):
             shocks = np.asarray(jax.jit(market_shocks)(market.game.parameters, key, numbers))
-            episodes = play_foreign(market.game, policy, shocks)
-            blocks.append(jax.device_get(jax.jit(score_episodes)(market, episodes)))
+            actions = note_actions(market.game, policy, shocks)
+            blocks.append(jax.device_get(score_actions(market, actions, shocks)))
             if gains is None and game.has_answer:
-                behaviour = jax.device_get(behaviour_of(market, episodes))
+                behaviour = jax.device_get(watch_actions(market, actions, shocks))
                 gains = gain_errors(behaviour, market.reference, game)
         scores = jax.tree.map(lambda *parts: np.concatenate(parts), *blocks)
         if not np.isfinite(scores["payoff"]).all():

@@ -29,7 +29,7 @@ def _shape(config: Config) -> Hashable:
         config.updates,
         config.training.validations,
         config.training.unroll,
-        config.training.fused,
+        config.training.engine,
     )
     return structure, log, loop, config.evaluation
 

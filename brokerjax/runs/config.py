@@ -12,6 +12,7 @@ from brokerjax.settings import Count, NonNegative, Positive, Seed, Settings
 MAX_SEEDS = 10_000
 MAX_UPDATES = 2_000_000  # times the most validations, this still fits 32 bits
 PathCount = Annotated[Count, Field(ge=2, le=1_000_000)]
+EngineName = Literal["sequential", "parallel"]
 
 # Keys that change how a run is carried out or watched, never its result.
 INCIDENTAL_KEYS = (
@@ -20,6 +21,7 @@ INCIDENTAL_KEYS = (
     "logging.tensorboard",
     "training.checkpoint_seconds",
     "training.memory_gb",
+    "training.unroll",
     *(f"collect.{key}" for key in CollectSettings.model_fields),
 )
 
@@ -30,8 +32,8 @@ class TrainingSettings(Settings):
     validations: Annotated[Count, Field(le=1000)] = 10
     checkpoint_seconds: NonNegative = 60.0
     memory_gb: Positive | None = None
-    unroll: Annotated[Count, Field(le=64)] = 1
-    fused: bool = False
+    unroll: Annotated[Count, Field(le=64)] | None = None
+    engine: Literal["auto", EngineName] = "auto"
 
 
 class EvaluationSettings(Settings):
@@ -97,11 +99,6 @@ class Config(Settings):
             )
         if self.agent.uses_log and self.training_game != self.game:
             raise ValueError("An offline agent trains on its log's grid. Set training.steps=null.")
-        if self.training.fused and not (self.agent.can_fuse and self.game.is_plain):
-            raise ValueError(
-                "training.fused needs an on-policy agent with a plain Gaussian, no LSTM, books, "
-                "fills or base policy, and a game without pieces. Set training.fused=false."
-            )
         self.agent.check_grid(self.training_game.steps)
         if self.training.transitions < self.transitions_per_update:
             raise ValueError(

@@ -25,11 +25,15 @@ def _unfinished(runs: Sequence[Run]) -> list[Run]:
 
 
 def _train_batch(runs: list[Run], width: int, label: str, hardware: Hardware) -> None:
-    opened = {
-        point: OpenPoint(point, schedule_of(point.config, hardware))
+    # A folder keeps the engine that it began with, whatever device or company it resumes in.
+    engines = {
+        point: point.folder.engine() or hardware.engine(point.config, width)
         for point in dict.fromkeys(run.point for run in runs)
     }
-    BatchTrainer([OpenRun(opened[point], seed) for point, seed in runs], width, hardware).run(label)
+    opened = {p: OpenPoint(p, schedule_of(p.config, hardware, e)) for p, e in engines.items()}
+    for engine in dict.fromkeys(engines.values()):
+        own = [OpenRun(opened[point], seed) for point, seed in runs if engines[point] == engine]
+        BatchTrainer(own, width - len(runs) + len(own), hardware).run(label)
 
 
 def _check(point: Point, hardware: Hardware) -> None:

@@ -11,8 +11,9 @@ from typing import Any, BinaryIO
 from filelock import FileLock, Timeout
 
 from brokerjax.errors import InputError
+from brokerjax.runs import migrations
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CLAIMS_FILE = "claims.json"
 LOCK_NAME = ".lock"
 PARTIAL_SUFFIX = ".partial"
@@ -59,9 +60,9 @@ def write_document(path: Path, document: dict[str, Any]) -> None:
 
 
 def check_version(version: Any, path: Path) -> None:
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{path} has format version {version}, and this brokerjax reads version "
+            f"{path} has format version {version}, and this brokerjax reads up to "
             f"{FORMAT_VERSION}. If a later release wrote it, upgrade brokerjax."
         )
 
@@ -69,11 +70,12 @@ def check_version(version: Any, path: Path) -> None:
 def read_document(path: Path) -> dict[str, Any]:
     try:
         document: dict[str, Any] = json.loads(path.read_bytes())
-        version = document["format_version"]
+        if (version := document["format_version"]) == 1:
+            migrations.from_1(path.name, document)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"Cannot read {path} as a brokerjax file: {error!r}") from None
     check_version(version, path)
-    return document
+    return document | {"format_version": FORMAT_VERSION}
 
 
 def refuse_foreign_folder(folder: Path, marker: str) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from brokerjax.errors import InputError
-from brokerjax.runs.config import Config
+from brokerjax.runs.config import Config, EngineName
 from brokerjax.runs.files import (
     FORMAT_VERSION,
     read_document,
@@ -58,6 +58,12 @@ class RunFolder:
             )
         return build_config(flatten(read_document(self.config_file)["config"]))
 
+    def holds(self, config: Config) -> bool:
+        try:
+            return identity(self.config()) == identity(config)
+        except InputError:
+            return False
+
     def admit(self, config: Config) -> Config:
         """`config` with the seeds already stored here put first. Refuses any other change."""
         refuse_foreign_folder(self.path, self.config_file.name)
@@ -72,8 +78,13 @@ class RunFolder:
         seeds = tuple(dict.fromkeys(stored.seeds + config.seeds))
         return config.model_copy(update={"seeds": seeds})
 
-    def write_config(self, config: Config) -> None:
-        write_document(self.config_file, {"config": config.model_dump(mode="json")})
+    def engine(self) -> EngineName | None:
+        """The one that training began with."""
+        return read_document(self.config_file)["engine"] if self.config_file.exists() else None
+
+    def write_config(self, config: Config, engine: EngineName | None) -> None:
+        document = {"config": config.model_dump(mode="json"), "engine": engine}
+        write_document(self.config_file, document)
 
     def metrics(self) -> Record:
         if not self.metrics_file.exists():

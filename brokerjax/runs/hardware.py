@@ -1,6 +1,8 @@
 """The devices that work runs on, and how much of it they can hold."""
 
 import platform
+import shutil
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,25 +15,47 @@ import psutil
 from jax.sharding import Mesh
 
 from brokerjax.errors import InputError
-from brokerjax.runs.config import Config
+from brokerjax.game.dynamics import SHOCK_NAMES, shock_count
+from brokerjax.runs.config import Config, EngineName
 from brokerjax.runs.progress import announce
 from brokerjax.training.sharding import mesh_for
 
 GIGABYTE = 2**30
-_USABLE_SHARE = 0.6
+USABLE_SHARE = 0.6
+_SMALL_CARD_GB = 8
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 # On a CPU, wider batches fall out of the cache and gain nothing.
 _CPU_RUNS_PER_DEVICE = 16
 _CPU_TEAMS = (1, 2, 4)
 # Paths scored at once: enough to fill a CPU's vector units, or to hide a GPU's launches.
 _CPU_PATH_BLOCK, _GPU_PATH_BLOCK = 64, 65_536
-_BYTES_A_SCORED_STEP = 4 * 32
+_BYTES_A_SCORED_SHOCK = 4 * 3  # scoring keeps no episodes, only copies of their shocks
+# Wider batches fill a card at every step, so Newton's extra arithmetic would no longer be free.
+# Estimated, not measured: see docs/gpu.md.
+_MOST_PARALLEL_PATHS = 2048
+_GPU_UNROLL = 8
 
 
 def _host_memory() -> int:
     limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
     physical = psutil.virtual_memory().total
     return physical if limit == "max" else min(physical, int(limit))
+
+
+def _card_memory(device: Any) -> int:
+    # Some allocators, such as XLA_PYTHON_CLIENT_ALLOCATOR=platform, keep no statistics.
+    if limit := (device.memory_stats() or {}).get("bytes_limit"):
+        return int(limit)
+    announce(
+        f"The GPU's memory is unknown, so {_SMALL_CARD_GB} GB is assumed. Set training.memory_gb."
+    )
+    return _SMALL_CARD_GB * GIGABYTE
+
+
+def _has_nvidia_card() -> bool:
+    if not (lister := shutil.which("nvidia-smi")):
+        return Path("/dev/nvidia0").exists()
+    return b"GPU " in subprocess.run([lister, "-L"], capture_output=True, check=False).stdout
 
 
 @dataclass(frozen=True)
@@ -45,14 +69,13 @@ class Hardware:
             devices = jax.local_devices(backend=None if config.device == "auto" else config.device)
         except RuntimeError:
             raise InputError(
-                f"device={config.device}, but JAX finds none. For a GPU install the `cuda` "
-                "extra and check the driver; otherwise set device=auto."
+                f"device={config.device}, but JAX finds none. For a GPU install the `cuda` or "
+                "`cuda12` extra and check the driver; otherwise set device=auto."
             ) from None
         if config.training.memory_gb is not None:
             return cls(tuple(devices), config.training.memory_gb * GIGABYTE)
-        on_cpu = devices[0].platform == "cpu"
-        total = _host_memory() if on_cpu else devices[0].memory_stats()["bytes_limit"]
-        return cls(tuple(devices), _USABLE_SHARE * total)
+        total = _host_memory() if devices[0].platform == "cpu" else _card_memory(devices[0])
+        return cls(tuple(devices), USABLE_SHARE * total)
 
     @property
     def is_cpu(self) -> bool:
@@ -72,15 +95,42 @@ class Hardware:
         """Paths to score at once; fewer on grids so fine that they would strain memory."""
         if self.is_cpu:
             return max(1, min(_CPU_PATH_BLOCK, _CPU_PATH_BLOCK * 5000 // steps))
-        return max(1, min(_GPU_PATH_BLOCK, int(self.memory / 2 / (_BYTES_A_SCORED_STEP * steps))))
+        bytes_each = _BYTES_A_SCORED_SHOCK * len(SHOCK_NAMES) * steps
+        return max(1, min(_GPU_PATH_BLOCK, int(self.memory / 4 / bytes_each)))
 
-    def scoring_bytes(self, config: Config, paths: int) -> int:
+    def unroll(self, config: Config) -> int:
+        return config.training.unroll or (1 if self.is_cpu else _GPU_UNROLL)
+
+    def engine(self, config: Config, runs: int) -> EngineName:
+        """What `training.engine` comes to for a batch of that many runs."""
+        if config.training.engine != "auto":
+            return config.training.engine
+        paths, runs_each = config.agent.smooth_paths, -(-runs // len(self.devices))
+        if self.is_cpu or paths is None or paths * runs_each > _MOST_PARALLEL_PATHS:
+            return "sequential"
+        fits = runs_each * self.run_bytes(config, "parallel") <= self.memory
+        return "parallel" if fits else "sequential"
+
+    def _shock_bytes(self, config: Config, paths: int) -> int:
         steps = config.game.steps
-        return _BYTES_A_SCORED_STEP * steps * min(paths, self.path_block(steps))
+        block = min(paths, self.path_block(steps))
+        return _BYTES_A_SCORED_SHOCK * shock_count(config.game) * steps * block
 
-    def run_bytes(self, config: Config) -> int:
+    def _policy_bytes(self, config: Config, paths: int) -> int:
+        """One step's activations for each path, and tables over all steps."""
+        steps = config.game.steps
+        return 4 * config.agent.acting_floats * (min(paths, self.path_block(steps)) + steps)
+
+    def scoring_bytes(self, config: Config, paths: int, policies: int = 1) -> int:
+        """On one device, whose policies share their shocks."""
+        return self._shock_bytes(config, paths) + policies * self._policy_bytes(config, paths)
+
+    def run_bytes(self, config: Config, engine: EngineName | None = None) -> int:
         """A generous estimate of the memory that one run takes while it trains."""
-        training = 4 * config.agent.working_floats(config.training_game.steps)
+        steps = config.training_game.steps
+        training = 4 * config.agent.working_floats(steps)
+        if (engine or config.training.engine) == "parallel":
+            training += 4 * config.agent.newton_floats(steps)
         return training + self.scoring_bytes(config, config.evaluation.validation_paths)
 
     def _runs_that_fit(self, bytes_each: int) -> int:
@@ -94,7 +144,7 @@ class Hardware:
             raise InputError(
                 f"One run needs about {needed / GIGABYTE:.3g} GB, and the limit here is "
                 f"{self.memory / GIGABYTE:.3g} GB (training.memory_gb, by default "
-                f"{_USABLE_SHARE:.0%} of the device). Lower agent.paths, game.steps or "
+                f"{USABLE_SHARE:.0%} of the device). Lower agent.paths, game.steps or "
                 "agent.network.hidden."
             )
         if not self.is_cpu:
@@ -120,9 +170,11 @@ class Hardware:
 
         A CPU device takes one policy, so batching changes no bit.
         """
-        fit = max(1, self._runs_that_fit(self.scoring_bytes(config, paths)))
         if not self.is_cpu:
+            spare = self.memory - self._shock_bytes(config, paths)
+            fit = max(1, int(spare // self._policy_bytes(config, paths))) * len(self.devices)
             return mesh_for(self.devices, min(fit, policies)), min(fit, policies)
+        fit = max(1, self._runs_that_fit(self.scoring_bytes(config, paths)))
         devices, blocks = self.devices[:fit], -(-paths // self.path_block(config.game.steps))
         team = min(len(devices), blocks)
         at_once = min(len(devices) // team, policies)
@@ -142,4 +194,10 @@ class Hardware:
 def announced_hardware(config: Config) -> Hardware:
     hardware = Hardware.for_config(config)
     announce(f"Device: {hardware.description}")
+    if hardware.is_cpu and config.device == "auto" and _has_nvidia_card():
+        announce(
+            "Warning: this machine has a GPU that JAX cannot use, so the work runs on the CPU. "
+            "Install the `cuda` or `cuda12` extra, and check the driver, CUDA_VISIBLE_DEVICES and "
+            "JAX_PLATFORMS. device=gpu makes this an error, and device=cpu silences it."
+        )
     return hardware

@@ -37,7 +37,7 @@ def judging_config(
     """The stored config, in the market and on the paths that `overrides` ask for."""
     stored = folder.config()
     # Where a run was trained says nothing about where it may be judged.
-    anywhere = {"device": "auto", "training.memory_gb": None}
+    anywhere = {"device": "auto", "training.memory_gb": None, "training.unroll": None}
     config = build_config(flat_keys(stored) | anywhere | overrides)
     refuse_other_keys(overrides, adjustable)
     if config.game.horizon != stored.game.horizon:

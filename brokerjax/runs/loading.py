@@ -160,6 +160,8 @@ def build_config(flat: Flat) -> Config:
         inside = [name for name in known if name.startswith(f"{key}.")]
         if key in known:
             given[key] = value
+        elif key == "training.fused":
+            raise InputError("training.fused is gone: delete it. training.engine does its job.")
         elif not inside:
             raise InputError(f"Unknown key {key}.{suggestion(key, known)}")
         elif value is not None:  # a section with nothing under it is harmless

@@ -22,7 +22,7 @@ class OpenPoint:
     def __init__(self, point: Point, schedule: Schedule) -> None:
         self.folder, self.schedule = point.folder, schedule
         self.config = self.folder.admit(point.config)
-        self.folder.write_config(self.config)
+        self.folder.write_config(self.config, schedule.engine.name)
         if loaded := load_log(self.config):
             record_log(self.folder, loaded)
         self.results = self.folder.results()
@@ -97,7 +97,7 @@ def record_failure(point: Point, error: Exception, hardware: Hardware) -> None:
     """Mark a locked point as failed, keeping the results of any seeds that did finish."""
     folder = point.folder
     config = folder.admit(point.config)
-    folder.write_config(config)
+    folder.write_config(config, folder.engine())
     nothing_yet: dict[str, Any] = {
         "reference": None,
         "baselines": None,

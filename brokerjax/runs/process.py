@@ -3,7 +3,7 @@
 import gc
 import os
 
-import platformdirs
+from brokerjax.caches import default_folder
 
 
 def configure_process() -> None:
@@ -14,10 +14,12 @@ def configure_process() -> None:
     if "host_platform_device_count" not in os.environ.get("XLA_FLAGS", ""):
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(cores))
+    # The answer key is solved on the CPU, even on a host that is set up for its GPUs alone.
+    if (platforms := os.environ.get("JAX_PLATFORMS")) and "cpu" not in platforms.split(","):
+        os.environ["JAX_PLATFORMS"] = f"{platforms},cpu"
     # Whoever can write to this cache can run code as the user, so it is never shared.
-    cache = platformdirs.user_cache_path("brokerjax")
-    os.environ.setdefault("BROKERJAX_TRACE_DIR", str(cache / "traced"))
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache / "compiled"))
+    os.environ.setdefault("BROKERJAX_TRACE_DIR", str(default_folder("traced")))
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(default_folder("compiled")))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
     # Importing and tracing make millions of objects that last, which are not worth searching.
     gc.set_threshold(200_000)

@@ -1,8 +1,8 @@
 """Scoring many policies on common paths, spread over the devices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -12,50 +12,62 @@ from brokerjax.agents.minibatches import TEAM
 from brokerjax.agents.settings.model_based import SupervisedSettings
 from brokerjax.evaluation.paths import Market, Paths, score_paths
 from brokerjax.evaluation.statistics import summarise_paths
-from brokerjax.programs import Program
+from brokerjax.programs import Prepared, Program
 from brokerjax.pytrees import as_float32, take
 from brokerjax.rollout.policy import LinearPolicy, Policy
 from brokerjax.rollout.randomness import Stream, stream_key
 from brokerjax.runs.assembly import fixed_rules, frozen_policy, market_of
 from brokerjax.runs.config import Config
 from brokerjax.runs.hardware import Hardware
-from brokerjax.training.sharding import over_runs, place
+from brokerjax.training.sharding import as_placed, over_runs, place
 
 Entry = tuple[Market, Policy]
 Scores = dict[str, np.ndarray]
 
 
 @lru_cache(maxsize=16)
-def _scorer(mesh: Mesh, count: int, block: int, held_out: bool) -> Program:
+def _program(mesh: Mesh, count: int, block: int, unroll: int, held_out: bool) -> Program:
     # Whole blocks, so that a path's score does not depend on how many devices there are.
     block = min(block, count)
     portion = block * -(-count // (block * mesh.shape[TEAM]))
 
     def score(market: Market, policy: Policy, stream: Any, seed: Any) -> dict[str, jax.Array]:
         first = portion * jax.lax.axis_index(TEAM)
-        paths = Paths(stream_key(stream, seed), portion, block, first)
+        paths = Paths(stream_key(stream, seed), portion, block, first, unroll)
         return score_paths(market, policy, paths, held_out)
 
     mapped = over_runs(score, mesh, per_run=2, shared=2, joined=True)
-    return Program(mapped, "score", mesh.devices.shape, portion, block, held_out)
+    return Program(mapped, "score", mesh.devices.shape, portion, block, unroll, held_out)
 
 
-def _calls(
-    entries: Sequence[Entry], stream: Stream, config: Config, hardware: Hardware
-) -> Iterator[tuple[Program, tuple[Any, ...], int]]:
-    """For each batch of entries: its program, the arguments, and how many of them are real."""
-    count = _path_count(stream, config)
-    mesh, size = hardware.scoring_layout(config, count, len(entries))
-    held_out = stream == Stream.TEST and isinstance(config.agent, SupervisedSettings)
-    scorer = _scorer(mesh, count, hardware.path_block(config.game.steps), held_out)
-    for first in range(0, len(entries), size):
-        batch = list(entries[first : first + size])
-        padded = place(mesh, as_float32(batch + batch[-1:] * (size - len(batch))))
-        yield scorer, (*padded, np.uint32(stream), np.uint32(config.evaluation.seed)), len(batch)
+class Scorer(NamedTuple):
+    """A program that scores `at_once` policies on the `paths` of a stream."""
 
+    program: Program
+    mesh: Mesh
+    at_once: int
+    paths: int
+    stream_and_seed: tuple[np.uint32, np.uint32]
 
-def _path_count(stream: Stream, config: Config) -> int:
-    return config.evaluation.paths if stream == Stream.TEST else config.evaluation.selection_paths
+    @classmethod
+    def of(cls, policies: int, stream: Stream, config: Config, hardware: Hardware) -> "Scorer":
+        evaluation, is_test = config.evaluation, stream == Stream.TEST
+        paths = evaluation.paths if is_test else evaluation.selection_paths
+        mesh, at_once = hardware.scoring_layout(config, paths, policies)
+        held_out = is_test and isinstance(config.agent, SupervisedSettings)
+        block = hardware.path_block(config.game.steps)
+        program = _program(mesh, paths, block, hardware.unroll(config), held_out)
+        return cls(program, mesh, at_once, paths, (np.uint32(stream), np.uint32(evaluation.seed)))
+
+    def prepare(self, example: Entry) -> Prepared:
+        shapes = as_placed(self.mesh, as_float32(example), self.at_once)
+        return self.program.prepare(*shapes, *self.stream_and_seed)
+
+    def score(self, batch: Sequence[Entry]) -> list[Scores]:
+        padded = [*batch, *[batch[-1]] * (self.at_once - len(batch))]
+        stacked = self.program(*place(self.mesh, as_float32(padded)), *self.stream_and_seed)
+        stacked = jax.device_get(stacked)
+        return [take(stacked, np.s_[index, : self.paths]) for index in range(len(batch))]
 
 
 def score_all(
@@ -64,20 +76,17 @@ def score_all(
     """Each policy's scores in its market, path by path. The entries share their shapes."""
     if not entries:
         return []
-    scores: list[Scores] = []
+    scorer = Scorer.of(len(entries), stream, config, hardware)
+    batches = (entries[i : i + scorer.at_once] for i in range(0, len(entries), scorer.at_once))
     with hardware.in_use():
-        for scorer, arguments, real in _calls(entries, stream, config, hardware):
-            stacked = jax.device_get(scorer(*arguments))
-            scores += [take(stacked, np.s_[i, : _path_count(stream, config)]) for i in range(real)]
-    return scores
+        return [scores for batch in batches for scores in scorer.score(batch)]
 
 
-def prepare_scoring(entries: Sequence[Entry], config: Config, hardware: Hardware) -> None:
+def prepare_scoring(example: Entry, policies: int, config: Config, hardware: Hardware) -> None:
     """Start compiling what will score such policies, and the fixed rules beside them."""
-    rules = paths_only(config)
-    for needed in ((entries, Stream.TEST, config), (_rule_entries(rules), Stream.TEST, rules)):
-        scorer, arguments, _ = next(_calls(*needed, hardware))
-        scorer.prepare(*arguments)
+    Scorer.of(policies, Stream.TEST, config, hardware).prepare(example)
+    rules = rule_entries(config := paths_only(config))
+    Scorer.of(len(rules), Stream.TEST, config, hardware).prepare(rules[0])
 
 
 def paths_only(config: Config) -> Config:
@@ -85,14 +94,14 @@ def paths_only(config: Config) -> Config:
     return Config(game=config.game, evaluation=config.evaluation)
 
 
-def _rule_entries(config: Config) -> list[Entry]:
+def rule_entries(config: Config) -> list[Entry]:
     rules, market = fixed_rules(config.game), market_of(config.game)
     return [(market, LinearPolicy(gains, config.game.dt)) for gains in rules.values()]
 
 
 @lru_cache(maxsize=8)
 def rule_scores(config: Config, hardware: Hardware) -> dict[str, Scores]:
-    scores = score_all(_rule_entries(config), Stream.TEST, config, hardware)
+    scores = score_all(rule_entries(config), Stream.TEST, config, hardware)
     return dict(zip(fixed_rules(config.game), scores, strict=True))
 
 

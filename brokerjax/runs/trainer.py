@@ -2,16 +2,14 @@
 
 import time
 from collections.abc import Sequence
-from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax.sharding import Mesh
 
 from brokerjax.evaluation.offline import against_log
 from brokerjax.evaluation.statistics import summarise_paths
-from brokerjax.programs import Program, background
+from brokerjax.programs import background
 from brokerjax.pytrees import take
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, stream_key
@@ -23,8 +21,9 @@ from brokerjax.runs.offline import load_log
 from brokerjax.runs.point import OpenPoint
 from brokerjax.runs.progress import STARTED, announce, progress_bar
 from brokerjax.runs.scoring import frozen_scores, prepare_scoring, score_all
-from brokerjax.training.loop import RunState, Schedule, Task, advance, start
-from brokerjax.training.sharding import as_placed, over_runs, place, share
+from brokerjax.training.batch import batch_loop
+from brokerjax.training.loop import RunState, Task
+from brokerjax.training.sharding import place, share
 
 # Python regains control about this often. The length of a chunk changes no result.
 _CHUNK_SECONDS = 1.0
@@ -42,15 +41,6 @@ class _Choice(NamedTuple):
     validation_payoff: float
 
 
-@lru_cache(maxsize=8)
-def loop_programs(schedule: Schedule, mesh: Mesh) -> tuple[Program, Program]:
-    """`start` and `advance` for a batch of runs."""
-    starting = over_runs(partial(start, schedule), mesh, per_run=1, shared=1)
-    advancing = over_runs(partial(advance, schedule), mesh, per_run=2, shared=3)
-    constants = (schedule, mesh.devices.shape)
-    return Program(starting, "start", *constants), Program(advancing, "advance", *constants)
-
-
 class BatchTrainer:
     """Runs of one shape. `width` pads the batch, so that a shorter last one is not recompiled."""
 
@@ -59,6 +49,7 @@ class BatchTrainer:
         self._points = list(dict.fromkeys(run.point for run in runs))
         self._config, self._schedule = self._points[0].config, self._points[0].schedule
         self._mesh, self._width = hardware.training_mesh(self._config, width), width
+        self._loop = batch_loop(self._schedule, self._mesh)
         tasks = {point: task_of(point.config) for point in self._points}
         self._tasks = [tasks[run.point]._replace(seed=np.uint32(run.seed)) for run in runs]
         loaded = load_log(self._config)
@@ -84,14 +75,19 @@ class BatchTrainer:
             states.append(state)
         return states
 
-    def _keep(self, batch: RunState, clock: str, since: float) -> None:
-        """Hand each run's state to its point, with its share of the time spent."""
-        arrays, each = named_arrays(batch), (time.perf_counter() - since) / len(self._runs)
+    def _keep(self, batch: RunState) -> None:
+        """Hand each run's part of `batch` to its point."""
+        arrays = named_arrays(jax.device_get(batch))
         for index, (point, seed) in enumerate(self._runs):
-            spent = {clock: np.asarray(point.states[seed][clock] + each)}
-            point.states[seed] = point.states[seed] | take(arrays, (index, ...)) | spent
+            point.states[seed] = point.states[seed] | take(arrays, (index, ...))
 
-    def _checkpoint(self) -> None:
+    def _charge(self, clock: str, since: float) -> None:
+        each = (time.perf_counter() - since) / len(self._runs)
+        for point, seed in self._runs:
+            point.states[seed][clock] = np.asarray(point.states[seed][clock] + each)
+
+    def _checkpoint(self, batch: RunState) -> None:
+        self._keep(batch)
         for point in self._points:
             point.save_checkpoint()
 
@@ -99,36 +95,38 @@ class BatchTrainer:
         live = ~np.asarray(batch.diverged)
         return int(np.min(np.asarray(batch.updates_done)[live], initial=self._schedule.updates))
 
-    def _compile(self, tasks: Task) -> tuple[RunState, Program]:
-        """The batch's state and its loop. What is needed only afterwards gets ready meanwhile."""
-        start_runs, advance_runs = loop_programs(self._schedule, self._mesh)
-        shapes = as_placed(self._mesh, start_runs.prepare(tasks, self._log).result)
+    def _compile(self, tasks: Task) -> RunState:
+        """The batch's state. What is needed only afterwards gets ready meanwhile."""
         if self._schedule.updates:
-            loop = advance_runs.prepare(tasks, shapes, 0, 0, self._log)
-        states = self._resume(jax.device_get(start_runs(tasks, self._log)))
-        entries = [(t.market, s.best_policy) for t, s in zip(self._tasks, states, strict=True)]
-        prepare_scoring(entries, self._config, self._hardware)
+            loop = self._loop.prepare(tasks, self._log)
+        states = self._resume(jax.device_get(self._loop.start(tasks, self._log)))
+        example = (self._tasks[0].market, states[0].best_policy)
+        prepare_scoring(example, len(states), self._config, self._hardware)
         background.submit(checkpointer)
         if self._schedule.updates:
             loop.executable.result()
-        return self._place(states), advance_runs
+        return self._place(states)
 
     def _train(self, show: Any) -> list[RunState]:
         began, updates = time.perf_counter(), self._schedule.updates
         tasks = self._place(self._tasks)
         show(0, "compiling")
-        batch, advance_runs = self._compile(tasks)
+        batch = self._compile(tasks)
         done, chunk = self._next_update(batch), 1
-        self._keep(batch, "compile_seconds", began)
+        self._charge("compile_seconds", began)
         show(done, STARTED)
 
         saved_at = time.perf_counter()
         try:
             while done < updates:
                 began, stop = time.perf_counter(), min(done + chunk, updates)
-                batch = jax.block_until_ready(advance_runs(tasks, batch, done, stop, self._log))
+                batch = jax.block_until_ready(
+                    self._loop.advance(tasks, batch, done, stop, self._log)
+                )
                 rate = (stop - done) / (time.perf_counter() - began)
-                self._keep(batch, "train_seconds", began)
+                self._charge("train_seconds", began)
+                # Weights and replay stay on the device until a checkpoint is due.
+                self._keep(batch._replace(agent=None, best_policy=None))  # type: ignore[arg-type]
                 done = self._next_update(batch)
                 chunk = int(np.clip(rate * _CHUNK_SECONDS, 1, 4 * chunk))
                 for point in self._points:
@@ -136,13 +134,13 @@ class BatchTrainer:
                 show(done, self._status(batch, done, rate))
                 interval = self._config.training.checkpoint_seconds
                 if done < updates and time.perf_counter() - saved_at >= interval:
-                    self._checkpoint()
+                    self._checkpoint(batch)
                     saved_at = time.perf_counter()
         except (KeyboardInterrupt, SystemExit):  # a signal, or submitit requeueing the job
-            self._checkpoint()
+            self._checkpoint(batch)
             announce("Stopped at a checkpoint. The same command carries on from it.")
             raise
-        self._checkpoint()
+        self._checkpoint(batch)
         batch = jax.device_get(batch)
         return [take(batch, index) for index in range(len(self._runs))]
 
@@ -220,6 +218,8 @@ class BatchTrainer:
             "test": dict.fromkeys(["payoff", "lq_loss", "action_rmse"]),
             "chosen_update": None,
             "validation_payoff": None,
+            "engine": point.schedule.engine.name,
+            "fallbacks": int(np.sum(state.metric_sums.get("fallbacks", 0))),
             "exploration_cost": np.sum(state.exploration_costs, dtype=np.float64),
             "curve": point.curve(seed),
             "timing": {clock: float(point.states[seed][clock]) for clock in _CLOCKS},

@@ -67,23 +67,33 @@ class RunState(NamedTuple):
 
 @partial(jax.jit, static_argnums=0)  # so that `start` and `advance` share one trace
 def _update_agent(
-    schedule: Schedule, task: Task, agent_state: Any, update: jax.Array, log: Log | None
+    schedule: Schedule,
+    task: Task,
+    agent_state: Any,
+    update: jax.Array,
+    is_due: jax.Array,
+    log: Log | None,
 ) -> tuple[Any, dict[str, jax.Array], jax.Array]:
     key = jax.random.fold_in(stream_key(Stream.TRAINING, task.seed), update)
-    source = Simulator(task.training_market.game, schedule.engine) if log is None else log
+    source = Simulator(task.training_market.game, schedule.engine, is_due) if log is None else log
     agent_state, report = task.agent.update(
         agent_state, source, key, Progress(update, schedule.updates)
     )
     if report.trades is None:
         return agent_state, report.metrics, jnp.zeros(())
-    cost = step_losses(task.training_market.reference, *report.trades).sum(0).sum()
-    return agent_state, report.metrics, cost
+    (x, actions, effort), metrics = report.trades, report.metrics
+    if effort is not None:
+        metrics = metrics | {
+            "newton_iterations": effort.iterations.max(),
+            "fallbacks": effort.fell_back.sum(),
+        }
+    return agent_state, metrics, step_losses(task.training_market.reference, x, actions).sum()
 
 
-def start(schedule: Schedule, task: Task, log: Log | None = None) -> RunState:
+def start_without_metrics(schedule: Schedule, task: Task) -> RunState:
+    """All of `start` that can be known without tracing an update."""
     agent_state = task.agent.init(stream_key(Stream.INITIALISATION, task.seed))
     zero, by_period = jnp.zeros((), jnp.int32), jnp.zeros(schedule.periods)
-    metrics = jax.eval_shape(lambda: _update_agent(schedule, task, agent_state, zero, log)[1])
     return RunState(
         updates_done=zero,
         diverged=jnp.array(False),
@@ -91,18 +101,25 @@ def start(schedule: Schedule, task: Task, log: Log | None = None) -> RunState:
         best_policy=task.agent.policy(agent_state),
         best_payoff=jnp.array(-jnp.inf, jnp.float32),
         best_update=zero,
-        metric_sums=dict.fromkeys(metrics, by_period),
+        metric_sums={},
         exploration_costs=by_period,
         validation_payoffs=by_period,
         validation_losses=by_period,
     )
 
 
+def start(schedule: Schedule, task: Task, log: Log | None = None) -> RunState:
+    state = start_without_metrics(schedule, task)
+    first = (state.agent, state.updates_done, ~state.diverged, log)
+    metrics = jax.eval_shape(lambda: _update_agent(schedule, task, *first)[1])
+    return state._replace(metric_sums=dict.fromkeys(metrics, state.exploration_costs))
+
+
 def _learn(
     schedule: Schedule, task: Task, state: RunState, update: jax.Array, log: Log | None
 ) -> RunState:
-    agent_state, metrics, cost = _update_agent(schedule, task, state.agent, update, log)
     is_due = (state.updates_done == update) & ~state.diverged
+    agent_state, metrics, cost = _update_agent(schedule, task, state.agent, update, is_due, log)
     period = schedule.period_of(update)
     learnt = state._replace(
         updates_done=update + 1,

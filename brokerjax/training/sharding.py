@@ -31,10 +31,23 @@ def place(mesh: Mesh, trees: Sequence[Tree]) -> Tree:
     return jax.device_put(stack(padded), NamedSharding(mesh, _BY_RUN))
 
 
-def as_placed(mesh: Mesh, shapes: Tree) -> Tree:
-    """Stand-ins for stacked arrays, by which a program can be compiled before they exist."""
-    sharding = NamedSharding(mesh, _BY_RUN)
-    return jax.tree.map(lambda s: jax.ShapeDtypeStruct(s.shape, s.dtype, sharding=sharding), shapes)
+def as_placed(mesh: Mesh, shapes: Tree, copies: int | None = None) -> Tree:
+    """Stand-ins for stacked arrays, by which a program can be compiled before they exist.
+
+    `shapes` are stacked already, or are of one run of which there will be `copies`.
+    """
+    stacked = () if copies is None else (copies + -copies % mesh.shape["runs"],)
+    return _stand_ins(shapes, stacked, NamedSharding(mesh, _BY_RUN))
+
+
+def as_shared(mesh: Mesh, shapes: Tree) -> Tree:
+    return _stand_ins(shapes, (), NamedSharding(mesh, _SHARED))
+
+
+def _stand_ins(shapes: Tree, stacked: tuple[int, ...], sharding: NamedSharding) -> Tree:
+    return jax.tree.map(
+        lambda s: jax.ShapeDtypeStruct((*stacked, *s.shape), s.dtype, sharding=sharding), shapes
+    )
 
 
 def share(mesh: Mesh, tree: Tree) -> Tree:

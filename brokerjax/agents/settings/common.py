@@ -47,9 +47,21 @@ class AgentSettings(Settings):
         return getattr(self, "base_execution_cost", None)
 
     @property
-    def can_fuse(self) -> bool:
-        """Whether the fused rollout kernel can play this agent's exploration."""
-        return False
+    def smooth_paths(self) -> int | None:
+        """The paths that an update plays at once, if Newton's method can be expected to solve them.
+
+        That takes a small memory, and actions that vary continuously with the state.
+        """
+        return None
+
+    @property
+    def acting_floats(self) -> int:
+        """The numbers that the policy holds to choose one action."""
+        return 128
+
+    def newton_floats(self, steps: int) -> int:
+        """What the parallel engine adds to `working_floats`."""
+        return 0
 
     def divisible_share(self, steps: int) -> float:
         """Roughly the share of an update's time that several CPU cores can divide."""
@@ -91,6 +103,21 @@ class GradientSettings(AgentSettings):
         """Weights, optimiser state and activations for a gradient over `samples`."""
         widths = (*self.network.hidden, 4 * self.network.lstm, getattr(self, "speeds", 0))
         return 12 * (sum(widths) + 32) * samples + 36 * sum(widths) * max(widths)
+
+    @property
+    def smooth_paths(self) -> int | None:
+        return None if self.network.lstm else self.paths
+
+    @property
+    def acting_floats(self) -> int:
+        widths = 2 * sum(self.network.hidden) + 16 * self.network.lstm
+        return super().acting_floats + widths
+
+    def newton_floats(self, steps: int) -> int:
+        n = self.network
+        size = 9 + 4 * n.lstm + 4 * (n.books != "none")  # of what feeds back, at most
+        each = 4 * size**2 + 4 * sum(n.hidden) * (1 + size * bool(n.lstm))
+        return self.paths * self.decisions_on(steps) * each
 
     def working_floats(self, steps: int) -> int:
         samples = self.paths * self.decisions_on(steps)

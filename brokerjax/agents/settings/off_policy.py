@@ -80,3 +80,7 @@ class DQNSettings(OffPolicySettings):
     def opposes_noise(self) -> bool:
         # Twins at opposite speeds would show Q's slope at rest, but not where it peaks.
         return False
+
+    @property
+    def smooth_paths(self) -> None:
+        return None

@@ -20,6 +20,10 @@ class OfflineSettings(GradientSettings):
         """The logged decisions read from each episode."""
         return min(self.decisions or steps, steps)
 
+    @property
+    def smooth_paths(self) -> None:
+        return None
+
     def transitions_per_update(self, steps: int) -> int:
         return self.paths * self.decisions_on(steps)
 

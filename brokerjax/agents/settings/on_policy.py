@@ -36,10 +36,8 @@ class OnPolicySettings(ModelFreeSettings):
         return self.shaping or self.base_execution_cost is not None
 
     @property
-    def can_fuse(self) -> bool:
-        n = self.network
-        has_more = n.lstm or n.fills or n.books != "none" or self.base_execution_cost
-        return self.distribution == "gaussian" and not has_more
+    def smooth_paths(self) -> int | None:
+        return None if self.distribution == "softmax" else super().smooth_paths
 
     @model_validator(mode="after")
     def _base_sees_all(self) -> Self:
@@ -103,6 +101,13 @@ class A3CSettings(A2CSettings):
 
     def working_floats(self, steps: int) -> int:
         return self.workers * super().working_floats(steps)
+
+    @property
+    def smooth_paths(self) -> int | None:
+        return (each := super().smooth_paths) and self.workers * each
+
+    def newton_floats(self, steps: int) -> int:
+        return self.workers * super().newton_floats(steps)
 
 
 class TRPOSettings(BootstrappedSettings):
