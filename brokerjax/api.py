@@ -89,12 +89,16 @@ def compare(first: Location, second: Location, *overrides: Override) -> Record:
 
 
 def diagnose(
-    folder: Location, *, states: int = 120, gap: float = 20.0, rollouts: int = 8
+    folder: Location, *, states: int = 120, gap: float | None = None, rollouts: int = 8
 ) -> Record:
-    """Test whether each seed's critic can rank two actions `gap` apart."""
+    """Test whether each seed's critic can rank two actions `gap` apart (None: by the game)."""
     from brokerjax.runs import diagnosis
 
     return plain(diagnosis.diagnose(RunFolder(Path(folder)), states, gap, rollouts))
+
+
+def _patterns(only: Sequence[str]) -> Sequence[str]:
+    return [only] if isinstance(only, str) else list(only)
 
 
 def sweep(
@@ -112,7 +116,7 @@ def sweep(
     from brokerjax.runs.sweep import run_sweep
 
     launcher = None if profile is None else read_profile(Path(profile))
-    return run_sweep(content, Path(out), only, launcher)
+    return run_sweep(content, Path(out), _patterns(only), launcher)
 
 
 def plan_sweep(file: Location, *overrides: Override, only: Sequence[str] = ()) -> Record:
@@ -122,7 +126,7 @@ def plan_sweep(file: Location, *overrides: Override, only: Sequence[str] = ()) -
     points = read_sweep(Path(file), overrides).points
     from brokerjax.runs.sweep import chosen_points, describe_plan
 
-    return describe_plan(chosen_points(points, only))
+    return describe_plan(chosen_points(points, _patterns(only)))
 
 
 def audit(policy: Any, *overrides: Override, config: Source | None = None) -> Record:
@@ -168,4 +172,4 @@ def load_policy(folder: Location, run: int = 0) -> "LoadedPolicy":
     """The chosen policy of the `run`-th entry in the folder's metrics.json."""
     from brokerjax.runs import saved
 
-    return saved.LoadedPolicy(saved.saved_policy(RunFolder(Path(folder)), run))
+    return saved.load(RunFolder(Path(folder)), run)

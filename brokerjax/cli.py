@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import logging
 import signal
 import sys
 from collections.abc import Iterable
@@ -114,7 +113,9 @@ def evaluate(folder: Folder, overrides: Overrides = None, as_json: AsJson = Fals
 def diagnose(
     folder: Folder,
     states: Annotated[int, typer.Option(help="States tested for each seed.")] = 120,
-    gap: Annotated[float, typer.Option(help="Distance between the two actions.")] = 20.0,
+    gap: Annotated[
+        float | None, typer.Option(help="Distance between the two actions. Default: by the game.")
+    ] = None,
     rollouts: Annotated[int, typer.Option(help="Monte Carlo paths for each action.")] = 8,
     as_json: AsJson = False,
 ) -> None:
@@ -209,17 +210,8 @@ def _leave(message: object, status: int) -> NoReturn:
     sys.exit(status)
 
 
-def _ignore_late_writes(event: Any) -> None:
-    # After one write of a checkpoint fails, the others report to an event loop that has gone.
-    if str(event.exc_value) != "Event loop is closed":
-        sys.__unraisablehook__(event)
-
-
 def main() -> None:
     configure_process()
-    # Orbax logs a traceback for a failed write before raising the error that we report.
-    logging.getLogger("absl").setLevel(logging.CRITICAL)
-    sys.unraisablehook = _ignore_late_writes
     # A scheduler's SIGTERM gets the same last checkpoint as Ctrl-C.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

@@ -60,7 +60,8 @@ def _scoring(entry: Any, runs: int, config: Config, hardware: Hardware) -> dict[
         counted, gigabytes, _ = _inspect(scorer.prepare(example))
         launches += -(-count // scorer.at_once) * counted.count()
         each = -(-scorer.at_once // len(hardware.devices))
-        memory.append((gigabytes, hardware.scoring_bytes(own, scorer.paths, each) / GIGABYTE))
+        planned = hardware.scoring_bytes(own, scorer.paths.total, each, bool(scorer.paths.plain))
+        memory.append((gigabytes, planned / GIGABYTE))
     tightest = max(memory, key=lambda pair: pair[0] / pair[1])
     return {"scoring": launches, "scoring_gb": tightest[0], "planned_scoring_gb": tightest[1]}
 
@@ -82,7 +83,7 @@ def measure(configs: Sequence[Config], cards: int, hlo: Path | None = None) -> d
     update = counted.count()
     validation = counted.count(validating=True) - update
     policy = jax.eval_shape(lambda: task.agent.policy(task.agent.init(jax.random.key(0))))
-    entry = (task.market, as_float32(jax.tree.map(lambda leaf: np.zeros(leaf.shape), policy)))
+    entry = (config.game, as_float32(jax.tree.map(lambda leaf: np.zeros(leaf.shape), policy)))
     scored = _scoring(entry, runs, config, hardware)
     each_batch = schedule.updates * update + schedule.periods * validation + scored["scoring"]
     return {

@@ -11,6 +11,7 @@ def pytest_configure(config):
     # Compiling takes most of the time, so tests and the commands they start share a cache.
     cache = config.rootpath / ".pytest_cache" / "user"
     os.environ["XDG_CACHE_HOME"] = str(cache)
+    os.environ["XDG_STATE_HOME"] = str(cache / "state")
     os.environ["JAX_COMPILATION_CACHE_DIR"] = str(cache / "compiled")
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
     os.environ["JAX_PLATFORMS"] = "cpu"

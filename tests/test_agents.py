@@ -176,7 +176,9 @@ def test_an_off_policy_sweep_is_saved_and_diagnosed(tmp_path):
     folder = tmp_path / "out" / row["point"]
     policy, costs = brokerjax.load_policy(folder), read_json(folder / "metrics.json")["runs"][0]
 
-    assert row["ranking_accuracy"] > 0.8
+    ranking = read_json(folder / "diagnosis.json")["ranking"]
+    assert ranking["one_sided"]["accuracy"] > 0.8
+    assert row["ranking_accuracy"] == ranking["centred"]["accuracy"]
     assert (row["transitions"], row["uses_model"], row["uses_reference"]) == (240_000, False, False)
     assert costs["curve"]["exploration_cost"][-1] == pytest.approx(costs["exploration_cost"])
     long = [[0.5, 0.02, 3, 0, 0, 0, 0]] * 2

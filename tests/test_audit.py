@@ -78,6 +78,26 @@ def test_the_reference_earns_its_value_in_the_gymnax_environment():
     assert env.observation_space(params).contains(seen[0])
 
 
+def test_vector_environments_truncate_and_fork_as_gymnasiums_own_do():
+    def endings(mode):
+        envs = gymnasium.make_vec("brokerjax/Broker-v0", 2, mode, steps=50, max_episode_steps=3)
+        envs.reset(seed=0)
+        steps = [envs.step(np.ones((2, 1), "f4")) for _ in range(7)]
+        envs.close()
+        return [(round(50 * seen[0, 0]), ended[0], cut[0]) for seen, _, ended, cut, _ in steps]
+
+    expected = [(n % 4, False, n % 4 == 3) for n in range(1, 8)]
+    assert endings("vector_entry_point") == endings("sync") == endings("async") == expected
+
+
+def test_gymnax_ends_an_episode_at_its_most_steps():
+    env, key = Broker(game=GAME), jax.random.key(0)
+    params = env.default_params.replace(max_steps_in_episode=2)
+    _, state, _, first, _ = env.step(key, env.reset(key, params)[1], 0.0, params)
+
+    assert (first, env.step(key, state, 0.0, params)[3]) == (False, True)
+
+
 def test_an_audit_prices_a_wrong_gain_and_says_when_it_is_wrong():
     gains = SOLUTION.reference.gains.copy()
     gains[10:15, 3] *= 0.5
@@ -111,6 +131,10 @@ def test_a_q_function_is_ranked(sign, accuracy):
     found = brokerjax.audit(Judging(), {"game": GAME, "evaluation.paths": 16})
 
     assert found["ranking"]["one_sided"]["accuracy"] == accuracy
+    # It knows nothing but its policy's own action, and that must not pass for skill.
+    assert found["ranking"]["one_sided"]["accuracy_without_critic"] == 1
+    assert (found["ranking"]["centred"]["accuracy"], found["beats_no_critic"]) == (0.5, False)
+    assert "reliable" not in found["verdict"]
 
 
 @pytest.mark.parametrize(
@@ -118,7 +142,7 @@ def test_a_q_function_is_ranked(sign, accuracy):
     [
         ({"act": lambda c, o: 1 / 0}, "act raised ZeroDivisionError.* at step 0"),
         ({"act": lambda c, o: (c, np.where(o[:, 0] > 0.5, np.nan, 0))}, "step 26 .* NaN"),
-        ({"act": lambda c, o: (c, o[:, :1])}, r"shape \(128, 1\). It should be \(128,\)"),
+        ({"act": lambda c, o: (c, o[:, :1])}, r"shape \(200, 1\). It should be \(200,\)"),
         ({"act": lambda c, o: o[:, 0]}, "should return a pair"),
         ({"act": lambda c, o: (c, None)}, "not an array of numbers"),
         ({"observation_names": ["price"]}, "some of: time, dt"),

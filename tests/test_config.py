@@ -2,8 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
+from omegaconf import OmegaConf
 from support import command, strict_json
 
 import brokerjax
@@ -43,6 +45,8 @@ ROOT = Path(__file__).parents[1]
         ("training.transitions=10", "training.transitions=10 is less than one update"),
         ("training.transitions=1e15", "the limit is 2000000"),
         ("agent.minibatches=6000", "agent.minibatches"),
+        ("seeds=010", "010 would be read as octal"),
+        ("training.fused=false", "delete it. training.engine"),
         ("device=tpu", "device='tpu': should be 'auto', 'cpu' or 'gpu'"),
         ("device=gpu", "device=gpu, but JAX finds none"),
         ("device=${oc.env:HOME}", r"device='\$\{oc.env:HOME\}'"),
@@ -87,18 +91,35 @@ def test_files_as_people_save_them(content, tmp_path):
         ("seeds: 1\nseeds: 2", "duplicate key"),
         ("game.steps: 10\ngame:\n  steps: 20", "game.steps is given twice"),
         ("game:\n\tsteps: 10", "line 2"),
+        ("game:\n  steps: 0500", "line 2, 0500 would be read as octal"),
+        ("game.horizon: 6:30", "6:30 would be read in base 60"),
+        ("seeds: [1,500, 2,500]", "commas would split"),
+        ("seeds: [0,5, 1,5]", "commas would split"),
+        ("seeds: [1,000]", "commas would split"),
         ("- seeds", "not a list"),
         ("", "sets no keys"),
         ("extends: mine.yaml", "extends itself"),
         ("extends: papr-ffnn", "Did you mean paper-ffnn"),
         ("#" * 2_000_000, "larger than"),
     ],
-    ids=range(8),
+    ids=range(13),
 )
 def test_bad_files_are_explained(content, message, tmp_path):
     (tmp_path / "mine.yaml").write_text(content)
     with pytest.raises(brokerjax.InputError, match=message):
         load_config(tmp_path / "mine.yaml")
+
+
+@pytest.mark.parametrize(
+    "seeds",
+    [range(3), np.int64(3), np.arange(3), OmegaConf.create([0, 1, 2]), [0, np.uint8(1), 2]],
+)
+def test_values_as_python_users_pass_them(seeds):
+    changes = OmegaConf.create({"agent": {"network": {"hidden": [32, 128]}}})
+    config = load_config("bc", [{"seeds": seeds, "data.path": Path("a.csv")}, changes])
+
+    assert (config.seeds, config.data.path) == ((0, 1, 2), "a.csv")
+    assert config.agent == load_config("bc", ["agent.network.hidden=[32,128]"]).agent
 
 
 def test_later_sources_win(tmp_path):

@@ -58,7 +58,7 @@ def exact():
 def diagnose(policy):
     market = market_of(GAME)
     found = jax.jit(compare_actions, static_argnums=3)(market, policy, jax.random.key(0), PROBE)
-    return summarise_comparisons([jax.device_get(found)], market.reference.curvature, PROBE.gap, 1)
+    return summarise_comparisons([jax.device_get(found)], market.reference, PROBE.gap, GAME)
 
 
 def test_an_exact_critic_is_always_right(exact):
@@ -70,6 +70,8 @@ def test_an_exact_critic_is_always_right(exact):
         assert ranking["decisive"]["count"] > 100
     assert found["slope_error"]["rms"] < 1e-4
     assert "reliable" in found["verdict"]
+    assert found["beats_no_critic"] is True
+    assert found["ranking"]["centred"]["accuracy_without_critic"] == 0.5
 
 
 def test_a_random_critic_is_a_coin(exact):
@@ -77,7 +79,8 @@ def test_a_random_critic_is_a_coin(exact):
 
     for ranking in found["ranking"].values():
         assert ranking["accuracy"] == pytest.approx(0.5, abs=0.08)
-    assert "cannot be told from a coin" in found["verdict"]
+    assert "cannot be told from no critic" in found["verdict"]
+    assert found["beats_no_critic"] is False
 
 
 def test_a_slope_error_of_twice_the_cost_is_one_unit_of_action(exact):

@@ -39,11 +39,12 @@ def test_reward_and_price_noise_add_up_to_the_change_in_wealth(p, x, gains, shoc
     price, cash, action = rest
     after, outcome = step(p, gains, State(x, price, cash, 0.0, 0.0, 0.0, ()), action, shock)
 
-    change = (after.cash + after.x[0] * after.midprice) - (cash + x[0] * price)
+    change = after.cash - cash + after.x[0] * (p.initial_price + after.price_change)
+    change -= x[0] * (p.initial_price + price)
     noise = after.x[0] * p.price_volatility * np.sqrt(p.dt) * shock[2]
     penalty = p.broker_running_penalty * x[0] ** 2 * p.dt
     np.testing.assert_allclose(change - penalty, outcome.reward + noise, rtol=1e-9, atol=1e-7)
-    np.testing.assert_allclose(outcome.price_noise, noise, atol=1e-12)
+    np.testing.assert_allclose(outcome.profit, change, rtol=1e-9, atol=1e-7)
 
 
 def test_a_step_worked_on_paper():
@@ -67,8 +68,8 @@ def test_a_step_worked_on_paper():
 
     np.testing.assert_allclose(after.x, [1.5, 2.5, 1.25, 2.75, 0.0])
     assert (outcome.action, outcome.drift) == (8, 6)
-    assert after.midprice == pytest.approx(102.5)
-    assert after.last_fill_price == pytest.approx(100.8)
+    assert after.price_change == pytest.approx(2.5)
+    assert after.last_fill_change == pytest.approx(0.8)
     assert after.cash == pytest.approx((-8 * 100.8 + 2 * 100.4 + 4 * 101.2) / 4)
     assert outcome.reward == pytest.approx((-6.4 + 0.8 + 4.8 + 9 - 3) / 4)
 

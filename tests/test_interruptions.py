@@ -50,7 +50,7 @@ def test_kills_change_no_bit(trained, tmp_path):
     checkpoints = tmp_path / "checkpoints"
 
     def is_writing_its_third():
-        return any(checkpoints.glob("3.*tmp*"))
+        return any(checkpoints.glob("3.tmp"))
 
     signal_when(start(*train(tmp_path, OFTEN)), is_writing_its_third, signal.SIGKILL)
     assert is_writing_its_third(), "the kill was meant to land during a write"

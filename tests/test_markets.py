@@ -45,12 +45,12 @@ def test_every_piece_at_its_neutral_setting_is_the_base_game():
 def test_costs_compose_and_the_wealth_identity_still_holds():
     played = episodes(**NEUTRAL | {"half_spread": 0.05, "cost_exponent": 0.5})
     speed, end = played.outcomes.action[:-1], played.final_state
-    premium = played.states.last_fill_price[1:] - played.states.midprice[:-1]
+    premium = played.states.last_fill_change[1:] - played.states.price_change[:-1]
 
     expected = np.sign(speed) * (0.05 + 1.2e-3 * np.sqrt(30 * np.abs(speed)))
     np.testing.assert_allclose(premium, expected, atol=1e-12)
-    earned = (played.outcomes.reward + played.outcomes.price_noise).sum(0)
-    np.testing.assert_allclose(end.cash + end.x[0] * end.midprice, earned, atol=1e-9)
+    earned = played.outcomes.profit.sum(0)
+    np.testing.assert_allclose(end.cash + end.x[0] * (100 + end.price_change), earned, atol=1e-9)
 
 
 def test_regimes_are_equally_likely_and_switch_at_their_rate():
@@ -118,7 +118,9 @@ def test_the_manuals_own_piece_trains_and_no_lq_loss_is_reported(tmp_path, monke
     rule = {"game.pieces": market["game.pieces"], "agent.name": "hedge", "seeds": 1}
     brokerjax.train(judging, rule, out="rule")
     gain = brokerjax.compare("run", "rule")["difference"]["payoff"]
-    assert gain["ci95"] == pytest.approx(np.array(summary["payoff"]["ci95"]) - reference["payoff"])
+    assert gain["ci95_over_seeds"] == pytest.approx(
+        np.array(summary["payoff"]["ci95_over_seeds"]) - reference["payoff"]
+    )
     assert gain["ci95_over_paths"][0] > 0
     assert "no answer key" in brokerjax.report("run").read_text()
     with pytest.raises(brokerjax.InputError, match="no closed form"):

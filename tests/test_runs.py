@@ -111,11 +111,12 @@ def test_runs_from_different_games_are_compared_only_in_a_named_one(trained, tmp
     assert brokerjax.compare(trained, tmp_path, "game.flow_volatility=70")["paths"] == 128
 
 
-def test_diagnose_finds_the_paired_critic_reliable(trained):
+def test_diagnose_shows_the_paired_critic_beside_the_empty_one(trained):
     found = strict_json(command("diagnose", trained, "--json").stdout)
 
     assert found["ranking"]["one_sided"]["accuracy"] > 0.9
-    assert found["ranking"]["centred"]["states"] == 240
+    assert found["ranking"]["one_sided"]["accuracy_without_critic"] > 0.9
+    assert (found["ranking"]["centred"]["states"], found["settings"]["gap"]) == (240, 20)
     assert found["explained_variance"] > 0.05  # the true value explains only about 0.12
     assert [run["seed"] for run in found["runs"]] == [0, 1]
 
@@ -174,12 +175,12 @@ def test_a_run_stored_in_format_1_still_opens_and_resumes(tmp_path):
     """Never regenerate this folder: it stands for what users have on disk."""
     folder = shutil.copytree(DATA / "format-1", tmp_path / "run")
     stored = read_json(folder / "metrics.json")
-    expected = pytest.approx(stored["runs"][0]["test"]["lq_loss"], rel=1e-3)
+    expected = pytest.approx(stored["runs"][0]["test"]["payoff"], rel=1e-3)
 
-    assert brokerjax.evaluate(folder)["runs"][0]["test"]["lq_loss"] == expected
+    assert brokerjax.evaluate(folder)["runs"][0]["test"]["sample_payoff"] == expected
 
     (folder / "metrics.json").unlink()
     shutil.rmtree(folder / "policies")
-    resumed = brokerjax.train(stored["config"], out=folder)["runs"][0]
-    assert resumed["test"]["lq_loss"] == expected
+    resumed = brokerjax.train(folder / "config.json", out=folder)["runs"][0]
+    assert resumed["test"]["sample_payoff"] == expected
     assert resumed["timing"]["train_seconds"] == stored["runs"][0]["timing"]["train_seconds"]

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from brokerjax.evaluation.measures import Sample
 from brokerjax.evaluation.statistics import (
+    Seeds,
     describe,
     difference_over_seeds,
-    summarise_paths,
+    summarise_seeds,
     wilson_interval,
 )
 
@@ -13,8 +15,8 @@ A, B = [1.0, 4.0, 2.0, 8.0], [0.5, 3.0, 2.5, 6.0]
 
 
 def test_intervals_match_scipy():
-    paired = difference_over_seeds(dict(enumerate(A)), dict(reversed(list(enumerate(B)))))
-    unpaired = difference_over_seeds(dict(enumerate(A)), dict(enumerate(B[:3], start=9)))
+    paired = difference_over_seeds(Seeds(dict(enumerate(A))), Seeds(dict([*enumerate(B)][::-1])))
+    unpaired = difference_over_seeds(Seeds(dict(enumerate(A))), Seeds(dict(enumerate(B[:3], 9))))
     welch = stats.ttest_ind(A, B[:3], equal_var=False)
 
     assert describe(A)["ci95"] == pytest.approx(stats.ttest_1samp(A, 0).confidence_interval())
@@ -43,8 +45,32 @@ def test_intervals_over_paths_cover_the_truth_at_about_their_stated_rate():
         scores = dict.fromkeys(
             ["payoff", "lq_loss", "clipped_share", "final_inventory", "pnl"], sample
         )
-        intervals = summarise_paths(scores | {"squared_action_error": sample**2})["ci95"]
+        intervals = Sample(scores | {"squared_action_error": sample**2}).summary()["ci95"]
         for name, value in truth.items():
             covered[name] += intervals[name][0] < value < intervals[name][1]
 
     assert all(0.91 < count / 400 < 0.985 for count in covered.values()), covered
+
+
+@pytest.mark.parametrize("seed_spread", [0, 0.01, 0.3])
+def test_a_summary_covers_the_error_of_seeds_and_of_the_paths_that_they_share(seed_spread):
+    random, covered, covered_by_seeds = np.random.default_rng(0), 0, 0
+    for _ in range(300):
+        scores = random.normal(size=200) + seed_spread * random.normal(size=(4, 1))
+        tests = [Sample({"payoff": own}).summary() for own in scores]
+        summary = summarise_seeds(tests, learns=seed_spread > 0)["payoff"]
+        covered += summary["ci95"][0] < 0 < summary["ci95"][1]
+        covered_by_seeds += summary["ci95_over_seeds"][0] < 0 < summary["ci95_over_seeds"][1]
+
+    assert 0.92 < covered / 300 < 0.99
+    assert covered_by_seeds / 300 < 0.5 or seed_spread == 0.3
+
+
+def test_a_size_gets_no_negative_bound_and_an_unmet_event_is_not_impossible():
+    lone = np.eye(50)[0]
+    tests = [Sample({"lq_loss": k * lone, "clipped_share": 0 * lone}).summary() for k in (1, 9)]
+    summary = summarise_seeds(tests, learns=True)
+
+    assert 0 < tests[0]["ci95"]["lq_loss"][0] < 0.02 < tests[0]["ci95"]["lq_loss"][1]
+    assert summary["lq_loss"]["ci95"][0] == summary["lq_loss"]["ci95_over_seeds"][0] == 0
+    assert summary["clipped_share"]["ci95"] == pytest.approx([0, 3 / 50])

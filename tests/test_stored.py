@@ -90,7 +90,13 @@ def test_a_sweep_is_reported_and_takes_more_seeds():
     assert "Faster is better" in brokerjax.report("sweep").read_text()
     for row in brokerjax.sweep("sweep.yaml", out="sweep"):
         assert row["validation_payoff"] == before[row["point"]]["validation_payoff"]
+        assert row["payoff_ci95_low"] < before[row["point"]]["payoff_ci95_low"]
+        assert row["ranking_accuracy_without_critic"] == 0.5
+    first = read_json(Path("sweep/000-slow/metrics.json"))["runs"][0]["test"]
     assert [row["seeds"] for row in brokerjax.sweep("sweep.yaml", "seeds=3", out="sweep")] == [3, 3]
+    again = read_json(Path("sweep/000-slow/metrics.json"))["runs"][0]
+    assert again["format_1_test"] == first
+    assert again["test"]["sample_payoff"] == pytest.approx(first["payoff"], rel=1e-3)
 
 
 @pytest.mark.parametrize("log", ["log.parquet", "log.csv"])

@@ -9,8 +9,8 @@ from support import SMALL, read_json, write_yaml
 
 import brokerjax
 from brokerjax.agents.base import Progress
+from brokerjax.evaluation.measures import Sample
 from brokerjax.evaluation.paths import Paths, score_paths
-from brokerjax.evaluation.statistics import summarise_paths
 from brokerjax.exact.hedges import simple_hedges
 from brokerjax.exact.solution import solve_game, training_value
 from brokerjax.game.dynamics import initial_state
@@ -104,7 +104,7 @@ def test_a_shock_to_the_signal_moves_no_action_until_the_informed_trader_has_act
 def test_the_filter_misses_only_the_latest_shock():
     run = task_of(load_config("certainty-equivalent", ["game.action_limit=null"]))
     scores = jax.jit(lambda: score_paths(run.market, run.agent.rule, Paths(KEY, 64, 64)))()
-    found, reference = summarise_paths(scores), run.market.reference
+    found, reference = Sample(scores).summary(), run.market.reference
 
     assert found["signal_rmse"] == pytest.approx(np.sqrt(1 / 5000), rel=0.03)
     expected = reference.curvature @ reference.gains[:, 3] ** 2 / 5000

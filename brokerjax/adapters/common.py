@@ -1,5 +1,6 @@
 """The options that every environment takes."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from brokerjax.exact.solution import solve_game, training_value
 from brokerjax.game.dynamics import Game, shock_count
 from brokerjax.game.observation import SEEN
-from brokerjax.game.parameters import Information, RewardForm
+from brokerjax.game.parameters import GameParameters, Information, RewardForm
 from brokerjax.pytrees import as_float32
 from brokerjax.runs.loading import Source, build_config, flatten, load_config, validate
 from brokerjax.settings import Settings
@@ -37,6 +38,11 @@ def set_up(
     options = validate(_Options, {"information": information, "reward": reward})
     chosen = load_config(config).game.model_dump() | (game or {}) | keys
     parameters = build_config(flatten({"game": chosen})).game
+    return _solved(parameters, options)
+
+
+@lru_cache(maxsize=32)
+def _solved(parameters: GameParameters, options: _Options) -> Setup:
     solved = solve_game(parameters).game
     training_value(solved, options.reward)  # refuses a reward that has no optimum
     names, limit = SEEN[options.information], parameters.action_limit or np.inf

@@ -24,6 +24,9 @@ class _Paths:
         self.action_space = Box(-setup.limit, setup.limit, (1,))
         self._game, self._shape = jax.device_put(setup.game), (setup.shocks, count)
         self._now: Moment | None = None
+        # Compiled now, since a worker that Gymnasium forks could not: JAX's threads stay behind.
+        self.reset(np.random.default_rng(0))
+        self.step(np.zeros(count), np.random.default_rng(0))
         self.steps_left = 0
 
     def reset(self, random: np.random.Generator) -> np.ndarray:
@@ -67,8 +70,11 @@ class BrokerVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
 
     metadata: ClassVar[Any] = {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
-    def __init__(self, num_envs: int = 1, **options: Any) -> None:
+    def __init__(
+        self, num_envs: int = 1, max_episode_steps: int | None = None, **options: Any
+    ) -> None:
         self._paths = paths = _Paths(num_envs, **options)
+        self._most_steps, self._steps = max_episode_steps or np.inf, 0
         self.num_envs, self.observation_names, self._has_ended = num_envs, paths.names, False
         self.single_observation_space = paths.observation_space
         self.single_action_space = paths.action_space
@@ -77,7 +83,7 @@ class BrokerVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, Any]:
         super().reset(seed=seed)
-        self._has_ended = False
+        self._has_ended, self._steps = False, 0
         return self._paths.reset(self.np_random), {}
 
     def step(self, actions: np.ndarray) -> Any:
@@ -85,9 +91,10 @@ class BrokerVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             seen, rewards = self.reset()[0], np.zeros(self.num_envs)
         else:
             seen, rewards = self._paths.step(actions, self.np_random)
-            self._has_ended = not self._paths.steps_left
-        terminated = np.full(self.num_envs, self._has_ended)
-        return seen, rewards, terminated, np.zeros_like(terminated), {}
+            self._steps += 1
+        terminated, truncated = not self._paths.steps_left, self._steps >= self._most_steps
+        self._has_ended = terminated or truncated
+        return seen, rewards, *(np.full(self.num_envs, end) for end in (terminated, truncated)), {}
 
 
 gymnasium.register(

@@ -62,7 +62,7 @@ class Broker(environment.Environment):
         return observe(self.observation_names, game.parameters, state.time, state.market)
 
     def is_terminal(self, state: Any, params: BrokerParams) -> Any:
-        return state.time >= params.game.parameters.steps
+        return state.time >= jnp.minimum(params.game.parameters.steps, params.max_steps_in_episode)
 
     @property
     def num_actions(self) -> int:

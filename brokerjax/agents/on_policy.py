@@ -156,7 +156,7 @@ class OnPolicy(struct.PyTreeNode):
             carries.critic_memory,
             actions,
             policy.log_prob_played(carries.actor_memory, features, actions, noise),
-            rescale(advantages),
+            rescale(advantages / scales.money),
             returns / policy.value_unit,
             twin_distance(features, drift),
         )

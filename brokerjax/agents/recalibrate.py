@@ -22,9 +22,8 @@ Solver = Callable[[GameParameters], tuple[jax.Array, jax.Array]]
 class _WatchesFills(LinearPolicy):
     observation_names: ClassVar[tuple[str, ...]] = (
         *LinearPolicy.observation_names,
-        "midprice",
         "last_action",
-        "last_fill_price",
+        "last_premium",
     )
 
 
@@ -57,10 +56,7 @@ class Recalibrate(struct.PyTreeNode):
         experience, trades = simulator.explore(policy, None, no_noise, market_key)
 
         seen = by_name(policy.observation_names, experience.observations, lockstep=True)
-        speed, slippage = (
-            seen["last_action"][1:],
-            seen["last_fill_price"][1:] - seen["midprice"][:-1],
-        )
+        speed, slippage = seen["last_action"][1:], seen["last_premium"][1:]
         slippage += self.settings.fill_noise * jax.random.normal(noise_key, slippage.shape)
         product = state.speed_times_slippage + (speed * slippage).sum()
         square = state.speed_squared + (speed**2).sum()

@@ -13,6 +13,7 @@ from brokerjax.agents.advantages import discounted_sums, values_along
 from brokerjax.evaluation.paths import Market
 from brokerjax.game.parameters import GameParameters, RewardForm
 from brokerjax.game.rewards import ValueFunction
+from brokerjax.networks.scales import scales_of
 from brokerjax.pytrees import take
 from brokerjax.rollout.episodes import Episodes, play
 from brokerjax.rollout.policy import PolicyWithCritic
@@ -33,17 +34,19 @@ class Probe(NamedTuple):
     discount: float = 1.0
     potential: ValueFunction | None = None
 
-    @classmethod
-    def within(cls, action_limit: float | None) -> "Probe":
-        """The usual test, with its actions closer together if the limit demands it."""
-        return cls(gap=min(cls().gap, action_limit or cls().gap))
+
+def usual_gap(game: GameParameters) -> float:
+    """The published 20 in the default game, and the same share of a typical speed in any other."""
+    in_proportion = Probe().gap * scales_of(game).speed / scales_of(GameParameters()).speed
+    return min(in_proportion, game.action_limit or in_proportion)
 
 
 class Comparisons(NamedTuple):
     """By how much the second action of a pair beats the first, for each state and form."""
 
     step: jax.Array  # [states]
-    critic: jax.Array  # [states, forms]
+    critic: jax.Array  # these two are [states, forms]
+    no_critic: jax.Array
     monte_carlo: jax.Array  # [states, forms, antithetic pairs]
 
 
@@ -53,6 +56,11 @@ def actions_to_try(own: jax.Array, side: jax.Array, gap: float, limit: Any) -> j
     centre = jnp.clip(own, gap / 2 - limit, limit - gap / 2)
     side = jnp.where(jnp.abs(own + side * gap) > limit, -side, side)
     return jnp.array([[centre - gap / 2, centre + gap / 2], [own, own + side * gap]])
+
+
+def empty_critic(actions: jax.Array, own: jax.Array) -> jax.Array:
+    """The Q of a critic that knows nothing, and only prefers its policy's own action."""
+    return -((actions - own) ** 2)
 
 
 def _critics_view(
@@ -110,7 +118,10 @@ def compare_actions(
         episodes = play(market.game, policy, shocks, deviate, jnp.arange(parameters.steps))
         q = _critics_view(market, policy, episodes, step, probe)
         payoff = episodes.rewards("terminal", parameters).sum(0)
-        return Comparisons(step, second_less_first(q).mean(-1), second_less_first(payoff))
+        own = policy.act(*take((episodes.carries, episodes.observations), step))[1]
+        empty = empty_critic(episodes.proposed_actions[step], own)
+        critic, nobody, truth = map(second_less_first, (q, empty, payoff))
+        return Comparisons(step, critic.mean(-1), nobody.mean(-1), truth)
 
     at_once = min(_STATES_AT_ONCE, probe.states)
     return jax.lax.map(at_state, jnp.arange(probe.states), batch_size=at_once)

@@ -13,11 +13,13 @@ from brokerjax.evaluation.critic import (
     Comparisons,
     Probe,
     actions_to_try,
+    empty_critic,
     second_less_first,
     trial,
 )
 from brokerjax.evaluation.paths import Market, PathScores, score_shocks
 from brokerjax.evaluation.profile import Behaviour, behaviour_of
+from brokerjax.exact.reference import Reference
 from brokerjax.game.dynamics import Game, clip_action
 from brokerjax.game.observation import ALL_NAMES
 from brokerjax.rollout.episodes import play
@@ -93,9 +95,11 @@ def score_actions(market: Market, actions: jax.Array, shocks: jax.Array) -> Path
 
 
 @jax.jit
-def watch_actions(market: Market, actions: jax.Array, shocks: jax.Array) -> Behaviour:
-    nobody, how = _script(market.game, actions)
-    return behaviour_of(market, play(market.game, nobody, shocks, **how))
+def watch_actions(
+    game: Game, reference: Reference, actions: jax.Array, shocks: jax.Array
+) -> Behaviour:
+    nobody, how = _script(game, actions)
+    return behaviour_of(reference, play(game, nobody, shocks, **how))
 
 
 def note_actions(game: Game, policy: Foreign, shocks: np.ndarray) -> np.ndarray:
@@ -117,7 +121,7 @@ def _compare_block(
     each, limit = 2 * len(FORMS) * probe.rollouts, game.parameters.action_limit
     due, paths = np.repeat(steps, each), shocks.shape[-1]
     (now, seen), carry = begin(game, policy.names, shocks[0]), policy.initial_carry(paths)
-    q, payoff = np.zeros(paths), np.zeros(paths)
+    q, empty, payoff = np.zeros((3, paths))
     for number, shock in enumerate(shocks):
         if policy.critic == "value" and (waiting := due == number - 1).any():
             q[waiting] += policy.judge(number, carry, seen)[waiting]
@@ -126,6 +130,7 @@ def _compare_block(
             own = clip_action(jnp.asarray(action[index * each :][: probe.rollouts]), limit)
             tried = actions_to_try(own, sides[index], probe.gap, limit)
             action[index * each :][:each] = tried.ravel()
+            empty[index * each :][:each] = empty_critic(tried, own).ravel()
         if policy.critic == "q_value" and (trying := due == number).any():
             q[trying] = policy.judge(number, carry, seen, action)[trying]
         now, seen, reward = proceed(game, policy.names, now, action, shock)
@@ -133,8 +138,8 @@ def _compare_block(
         if policy.critic == "value":
             q += np.where(due == number, np.asarray(reward), 0)
     compared: Callable[..., Any] = np.vectorize(second_less_first, signature="(n)->(f,p)")
-    critic, truth = (compared(values.reshape(-1, each)) for values in (q, payoff))
-    return Comparisons(steps, critic.mean(-1), truth)
+    critic, nobody, truth = (compared(values.reshape(-1, each)) for values in (q, empty, payoff))
+    return Comparisons(steps, critic.mean(-1), nobody.mean(-1), truth)
 
 
 def compare_foreign(game: Game, policy: Foreign, key: jax.Array, probe: Probe) -> Comparisons:

@@ -6,8 +6,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from brokerjax.evaluation.paths import Market, best_actions, step_losses
+from brokerjax.evaluation.paths import best_actions, step_losses
 from brokerjax.exact.reference import Reference
+from brokerjax.game.dynamics import Game
 from brokerjax.game.parameters import STATE_NAMES, GameParameters
 from brokerjax.rollout.episodes import Episodes, play
 from brokerjax.rollout.policy import Policy
@@ -25,13 +26,13 @@ class Behaviour(NamedTuple):
     losses: jax.Array
 
 
-def record_behaviour(market: Market, policy: Policy, key: jax.Array) -> Behaviour:
-    shocks = market_shocks(market.game.parameters, key, jnp.arange(_PATHS))
-    return behaviour_of(market, play(market.game, policy, shocks))
+def record_behaviour(game: Game, reference: Reference, policy: Policy, key: jax.Array) -> Behaviour:
+    shocks = market_shocks(game.parameters, key, jnp.arange(_PATHS))
+    return behaviour_of(reference, play(game, policy, shocks))
 
 
-def behaviour_of(market: Market, episodes: Episodes) -> Behaviour:
-    x, actions, reference = episodes.x, episodes.outcomes.action, market.reference
+def behaviour_of(reference: Reference, episodes: Episodes) -> Behaviour:
+    x, actions = episodes.x, episodes.outcomes.action
     return Behaviour(x, actions, best_actions(reference, x), step_losses(reference, x, actions))
 
 
@@ -53,11 +54,16 @@ def effective_gains(behaviour: Behaviour, limit: float | None) -> tuple[np.ndarr
     gains = np.full((len(steps), len(x)), np.nan)
     for row, step in enumerate(steps):
         free = np.abs(actions[step]) < (limit or np.inf)
-        varies = x[:, step].std(-1) > 1e-9
+        # In units of its own size, so that no variable is too small for the regression.
+        sizes = np.abs(x[:, step]).max(-1)
+        scaled = x[:, step] / np.where(sizes > 0, sizes, 1)[:, None]
+        varies = scaled.std(-1) > 1e-6
         if free.sum() > len(x) + 1:
-            varies[_IMPACT] &= not _is_echo(x[:, step], _IMPACT)
-            inputs = np.vstack([x[varies, step][:, free], np.ones(free.sum())]).T
-            gains[row, varies] = np.linalg.lstsq(inputs, actions[step, free])[0][:-1]
+            varies[_IMPACT] &= not _is_echo(scaled, _IMPACT)
+            inputs = np.vstack([scaled[varies][:, free], np.ones(free.sum())]).T
+            gains[row, varies] = (
+                np.linalg.lstsq(inputs, actions[step, free])[0][:-1] / sizes[varies]
+            )
     return steps, gains
 
 

@@ -47,15 +47,20 @@ def nash_equilibrium(parameters: GameParameters) -> Equilibrium:
     The equation is stiff near the horizon, but (x, λ) has a constant linear drift M, so
     Z = expm(−MΔt)[I; G], G ← Z_λ Z_x⁻¹ is exact at any step size.
     """
-    step_back = expm(-_drift(parameters, jnp.eye(8)) * parameters.dt, max_squarings=32)
+    # In the game's own units, M is well scaled whatever units the parameters came in.
+    p, speed = parameters, 1 / parameters.horizon
+    price = p.execution_cost * speed
+    units = jnp.array([1, 1, price, price * speed, speed, price, 1, price])
+    step_back = expm(-_drift(p, jnp.diag(units)) / units[:, None] * p.dt, max_squarings=32)
 
     def earlier(adjoints: jax.Array, _: None) -> tuple[jax.Array, Equilibrium]:
         z = step_back @ jnp.vstack([jnp.eye(5), adjoints])
         adjoints = jnp.linalg.solve(z[:5].T, z[5:].T).T
-        broker, informed = _speeds(parameters, jnp.vstack([jnp.eye(5), adjoints]))
+        by_state = units[:, None] * jnp.vstack([jnp.eye(5), adjoints]) / units[:5]
+        broker, informed = _speeds(p, by_state)
         return adjoints, Equilibrium(broker, informed, jnp.linalg.det(z[:5]))
 
     final = jnp.zeros((3, 5))
-    final = final.at[0, 0].set(-2 * parameters.broker_terminal_penalty)
-    final = final.at[2, 1].set(-2 * parameters.informed_terminal_penalty)
+    final = final.at[0, 0].set(-2 * p.broker_terminal_penalty / price)
+    final = final.at[2, 1].set(-2 * p.informed_terminal_penalty / price)
     return jax.lax.scan(earlier, final, length=parameters.steps, reverse=True)[1]

@@ -16,6 +16,13 @@ class Estimate(NamedTuple):
     hidden: jax.Array  # [paths, 4]: informed inventory, signal, uninformed flow, order noise
 
 
+def _pseudo_inverse(covariance: np.ndarray) -> np.ndarray:
+    """Through the correlations, so that what counts as negligible does not depend on units."""
+    spread = np.sqrt(np.maximum(np.diag(covariance), 0))
+    units = np.outer(*[np.where(spread > 0, spread, 1)] * 2)
+    return np.linalg.pinv(covariance / units, 1e-12) / units
+
+
 def filter_matrices(game: Game, sees_flow: bool) -> tuple[np.ndarray, ...]:
     """For each step: how the hidden state shows, the Kalman gain, and how the state moves.
 
@@ -32,7 +39,7 @@ def filter_matrices(game: Game, sees_flow: bool) -> tuple[np.ndarray, ...]:
     shocks = np.diag([0, p.signal_volatility**2, p.flow_volatility**2, 0]) * p.dt + order_noise
     errors, doubt, gains = np.diag([0, p.price_volatility**2 / p.dt, 0]), order_noise, []
     for show, move in zip(shows, moves, strict=True):
-        gains.append(doubt @ show.T @ np.linalg.pinv(show @ doubt @ show.T + errors, 1e-12))
+        gains.append(doubt @ show.T @ _pseudo_inverse(show @ doubt @ show.T + errors))
         doubt = move @ (doubt - gains[-1] @ show @ doubt) @ move.T + shocks
     return shows, np.stack(gains), moves
 
@@ -65,7 +72,7 @@ class Kalman(struct.PyTreeNode):
 
         measured = [
             seen["last_action"] - speed_of("broker_inventory") - foreseen,
-            speed_of("midprice") - speed_of("impact"),
+            speed_of("price_change") - speed_of("impact"),
             before.get("uninformed_flow", 0 * foreseen),
         ]
         surprise = jnp.stack(measured, -1) - times(show, carry.hidden)

@@ -11,12 +11,16 @@ from brokerjax.game.rewards import training_reward
 
 
 class QuadraticGame(NamedTuple):
-    """With z = (x, action): x' = F_n z + a shock of covariance W, and reward zᵀR_n z."""
+    """With z = (x, action): x' = F_n z + L shock, and reward zᵀR_n z."""
 
     transitions: jax.Array  # F, [steps, 5, 6]
     rewards: jax.Array  # R, [steps, 6, 6]; the terminal penalty is part of the last
-    shock_covariance: jax.Array  # W
+    loading: jax.Array  # L, [5, shocks]
     start: jax.Array
+
+    @property
+    def shock_covariance(self) -> jax.Array:
+        return self.loading @ self.loading.T
 
 
 def quadratic_game(game: Game, form: RewardForm = "terminal") -> QuadraticGame:
@@ -37,6 +41,6 @@ def quadratic_game(game: Game, form: RewardForm = "terminal") -> QuadraticGame:
     return QuadraticGame(
         transitions=jax.vmap(jax.jacfwd(move), (None, None, 0))(origin, calm, gains),
         rewards=jax.vmap(jax.hessian(reward), (None, 0, 0))(origin, gains, is_last) / 2,
-        shock_covariance=loading @ loading.T,
+        loading=loading,
         start=start.x,
     )

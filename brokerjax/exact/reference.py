@@ -66,3 +66,22 @@ def score_linear_policy(game: QuadraticGame, reference: Reference, gains: jax.Ar
         lq_loss=reference.curvature @ squared_errors,
         action_rmse=jnp.sqrt(squared_errors.mean()),
     )
+
+
+def action_sensitivities(
+    game: QuadraticGame, gains: jax.Array, numbers: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """The rule's action at each step of `numbers`, as a mean and a slope in every shock.
+
+    The slopes are [steps, shocks, numbers].
+    """
+
+    def earlier(later: jax.Array, row: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
+        number, transition, own = row
+        closed_loop = transition @ jnp.vstack([jnp.eye(5), own])
+        by_state = jnp.where(numbers == number, own[:, None], closed_loop.T @ later)
+        return by_state, game.loading.T @ later
+
+    rows = (jnp.arange(len(gains)), game.transitions, gains)
+    first, slopes = jax.lax.scan(earlier, jnp.zeros((5, len(numbers))), rows, reverse=True)
+    return game.start @ first, slopes

@@ -15,12 +15,12 @@ from brokerjax.exact.quadratic import quadratic_game
 from brokerjax.exact.reference import (
     ExactScore,
     Reference,
+    action_sensitivities,
     best_response,
     score_linear_policy,
 )
 from brokerjax.game.dynamics import Game
 from brokerjax.game.parameters import GameParameters, RewardForm
-from brokerjax.game.pieces import pieces_of
 from brokerjax.game.rewards import ValueFunction
 from brokerjax.platforms import in_float64_on_cpu
 from brokerjax.programs import Program
@@ -81,7 +81,6 @@ def solve_game(parameters: GameParameters) -> Solution:
     Raises `InputError` if there is none.
     """
     _refuse_coarse_grid(parameters)
-    pieces_of(parameters)  # refuses a user's piece that cannot be loaded
     with in_float64_on_cpu():
         _nash_equilibrium.prepare(parameters)  # each compiles while the next is traced
         no_rule: Any = np.zeros((parameters.steps, 5))
@@ -105,7 +104,22 @@ def solve_game(parameters: GameParameters) -> Solution:
             "The game's solution is not finite. Look for a game.* value of extreme size, "
             "or try more game.steps."
         )
-    return Solution(game, reference, equilibrium.broker_gains)
+    return Solution(game, reference, np.asarray(equilibrium.broker_gains))
+
+
+def _sensitivities(game: Game, gains: jax.Array, numbers: jax.Array) -> Any:
+    return action_sensitivities(quadratic_game(game), gains, numbers)
+
+
+_sensitivities_program = Program(_sensitivities, "sensitivities")
+
+
+def optimal_action_laws(solution: Solution, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the unclipped optimal action at some steps, and its slope in every shock."""
+    with in_float64_on_cpu():
+        return jax.device_get(
+            _sensitivities_program(solution.game, solution.reference.gains, numbers)
+        )
 
 
 def informed_rule(parameters: GameParameters) -> np.ndarray:

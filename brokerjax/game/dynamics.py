@@ -27,11 +27,11 @@ class Game(NamedTuple):
 
 class State(NamedTuple):
     x: jax.Array
-    midprice: jax.Array
+    price_change: jax.Array  # since the start: float32 would lose small moves of a high price
     cash: jax.Array
     last_action: jax.Array
-    last_fill_price: jax.Array
-    last_premium: jax.Array  # that price less the midprice at the time
+    last_fill_change: jax.Array  # the last fill's price less the initial price
+    last_premium: jax.Array  # the same less the midprice at the time
     hidden: tuple[Any, ...]  # each piece's memory
 
 
@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
     informed_flow: jax.Array
     drift: jax.Array
     reward: jax.Array
-    price_noise: jax.Array  # the zero-mean part of the change in wealth, left out of the reward
+    profit: jax.Array  # the change in wealth: the reward without its penalty, and with price noise
     surcharge: jax.Array  # what pieces added to the hedge's fill price
 
 
@@ -61,13 +61,12 @@ def initial_state(
     zero = jnp.zeros(shape)
     inventories = (parameters.initial_broker_inventory, parameters.initial_informed_inventory)
     x = jnp.stack([zero + inventories[0], zero + inventories[1], zero, zero, zero])
-    price = zero + parameters.initial_price
     return State(
         x,
-        midprice=price,
+        price_change=zero,
         cash=zero,
         last_action=zero,
-        last_fill_price=price,
+        last_fill_change=zero,
         last_premium=zero,
         hidden=hidden,
     )
@@ -79,7 +78,10 @@ def feedback(gains: jax.Array, x: jax.Array) -> jax.Array:
 
 
 def clip_action(action: jax.Array, limit: float | None) -> jax.Array:
-    return action if limit is None else jnp.clip(action, -limit, limit)
+    # Not `jnp.clip`: a CPU's fused minimum may turn NaN into the limit, and so hide a divergence.
+    if limit is None:
+        return action
+    return jnp.where(jnp.abs(action) > limit, jnp.sign(action) * limit, action)
 
 
 def _apply_pieces(
@@ -134,13 +136,14 @@ def step(
     ]
     next_state = State(
         jnp.stack(x),
-        midprice=state.midprice + (drift * dt + price_move),
-        cash=state.cash + (margin * dt - bought * state.midprice),
+        price_change=state.price_change + (drift * dt + price_move),
+        cash=state.cash + (margin * dt - bought * (p.initial_price + state.price_change)),
         last_action=action,
-        last_fill_price=state.midprice + premium,
+        last_fill_change=state.price_change + premium,
         last_premium=premium,
         hidden=hidden,
     )
-    reward = (margin + next_inventory * drift - p.broker_running_penalty * inventory**2) * dt
-    price_noise = next_inventory * price_move
-    return next_state, Outcome(action, informed_flow, drift, reward, price_noise, surcharge)
+    earnings = margin + next_inventory * drift
+    reward = (earnings - p.broker_running_penalty * inventory**2) * dt
+    profit = earnings * dt + next_inventory * price_move
+    return next_state, Outcome(action, informed_flow, drift, reward, profit, surcharge)

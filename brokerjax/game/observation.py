@@ -16,7 +16,8 @@ SEEN = {
     "partial": ("time", "dt", "broker_inventory", "impact", "uninformed_flow", "last_action"),
     "summed": ("time", "dt", "broker_inventory", "impact", "last_action"),
 }
-ALL_NAMES = (*SEEN["full"], "midprice", "last_action", "last_fill_price", "last_premium")
+_PRICES = ("midprice", "price_change", "last_fill_price", "last_premium")
+ALL_NAMES = (*SEEN["full"], "last_action", *_PRICES)
 
 
 def observable(parameters: GameParameters, step_number: jax.Array, state: State) -> dict[str, Any]:
@@ -24,11 +25,19 @@ def observable(parameters: GameParameters, step_number: jax.Array, state: State)
         "time": step_number * parameters.dt,
         "dt": parameters.dt,
         **dict(zip(STATE_NAMES, state.x, strict=True)),
-        "midprice": state.midprice,
+        "midprice": parameters.initial_price + state.price_change,
+        "price_change": state.price_change,
         "last_action": state.last_action,
-        "last_fill_price": state.last_fill_price,
+        "last_fill_price": parameters.initial_price + state.last_fill_change,
         "last_premium": state.last_premium,
     }
+
+
+def fields_behind(names: tuple[str, ...]) -> list[str]:
+    """The fields of `State` that feed back, through the market or a policy that sees `names`."""
+    sources = {"midprice": "price_change", "last_fill_price": "last_fill_change"}
+    wanted = {"x", "hidden", *(sources.get(name, name) for name in names)}
+    return [field for field in State._fields if field in wanted]
 
 
 def observe(
@@ -36,7 +45,7 @@ def observe(
 ) -> jax.Array:
     """The named quantities in raw units, on the last axis."""
     columns = observable(parameters, step_number, state)
-    return jnp.stack([jnp.broadcast_to(columns[name], state.midprice.shape) for name in names], -1)
+    return jnp.stack([jnp.broadcast_to(columns[name], state.cash.shape) for name in names], -1)
 
 
 def by_name(names: tuple[str, ...], observation: jax.Array, lockstep: bool) -> Columns:

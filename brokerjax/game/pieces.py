@@ -1,6 +1,5 @@
 """Small changes to the market that can be combined. docs/markets.md shows how to add one."""
 
-from functools import cache
 from typing import Any
 
 import jax
@@ -8,7 +7,7 @@ import jax.numpy as jnp
 
 from brokerjax.errors import InputError
 from brokerjax.game.parameters import GameParameters
-from brokerjax.importing import find
+from brokerjax.user_code import find
 
 
 class Piece:
@@ -100,7 +99,6 @@ _BUILT_IN = {
 }
 
 
-@cache
 def _users_piece(reference: str) -> Piece:
     if not isinstance(piece := find(reference), Piece):
         raise InputError(f"game.pieces names {reference}, which is not a brokerjax Piece.")

@@ -57,7 +57,8 @@ def learners_view(table: LogTable, game: GameParameters) -> Log:
         "broker_inventory": np.float32(c["inventory"]),
         "informed_inventory": purchases + np.float32(game.initial_informed_inventory),
         "impact": impact,
-        **{name: np.float32(c[name]) for name in (*exogenous, "midprice")},
+        **{name: np.float32(c[name]) for name in exogenous},
+        "price_change": np.float32(c["midprice"] - game.initial_price),
     }
     laws = {name: _autoregression(c[name]) for name in exogenous}
     return Log(columns, np.float32(c["hedge_speed"]), rewards, np.float32(game.dt), laws)

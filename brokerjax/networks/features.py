@@ -24,7 +24,7 @@ def observation_names(settings: NetworkSettings) -> tuple[str, ...]:
     wanted = {
         "last_action": settings.books != "none" or settings.fills,
         "last_premium": settings.fills,
-        "midprice": settings.midprice,
+        "price_change": settings.midprice,
     }
     extra = (name for name, is_wanted in wanted.items() if is_wanted)
     return tuple(dict.fromkeys([*SEEN[settings.information], *extra]))
@@ -32,8 +32,8 @@ def observation_names(settings: NetworkSettings) -> tuple[str, ...]:
 
 def _log_cost_paid(scales: Scales, seen: Columns) -> jax.Array:
     """How dear the last fill was for its speed, against the usual cost. 0 if there was none."""
-    usual = jnp.abs(seen["last_action"]) * scales.money / (scales.speed**2 * scales.horizon)
-    return jnp.log((jnp.abs(seen["last_premium"]) + 1e-12) / (usual + 1e-12))
+    paid = jnp.abs(seen["last_premium"]) / (scales.money / (scales.speed * scales.horizon))
+    return jnp.log((paid + 1e-10) / (jnp.abs(seen["last_action"]) / scales.speed + 1e-10))
 
 
 def clock_columns(settings: NetworkSettings, scales: Scales, time: jax.Array) -> list[jax.Array]:
@@ -61,7 +61,7 @@ def features_of(
     elif settings.information != "full":
         others.append(seen["last_action"] / scales.speed)
     if settings.midprice:
-        others.append((seen["midprice"] - scales.initial_price) / scales.price)
+        others.append(seen["price_change"] / scales.price)
 
     state = [*(q / scales.inventory for q, _ in inventories), *others, *exogenous]
     clock, urgency = clock_columns(settings, scales, seen["time"]), []

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from brokerjax.networks.features import Features
 from brokerjax.networks.settings import ActorForm, CriticForm, NetworkSettings
-from brokerjax.platforms import on_cpu
+from brokerjax.platforms import full_precision, on_cpu
 
 # Typical sizes of a term relative to its inputs. They set how fast each term learns.
 QUADRATIC_SCALE = 1 / 8
@@ -18,17 +18,9 @@ REMEMBERED_FEATURES = 2
 _FEW_CPU_ROWS, _FEW_GPU_ROWS = 4, 64
 
 
-def _full_precision() -> str:
-    """A critic is read through differences of nearly equal values, which TF32 would erase.
-
-    A CPU never rounds, and asking it not to makes products with a vector ten times slower.
-    """
-    return "default" if on_cpu() else "highest"
-
-
 def _product(inputs: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
     """As a plain matrix, whose gradient needs no transposed copies."""
-    rows, multiply = jax.lax.collapse(inputs, 0, -1), partial(jnp.dot, precision=_full_precision())
+    rows, multiply = jax.lax.collapse(inputs, 0, -1), partial(jnp.dot, precision=full_precision())
     if on_cpu() and 1 < len(rows) <= _FEW_CPU_ROWS:
         # Calling the matrix library would take longer than the arithmetic.
         products = jnp.stack([multiply(row, kernel) for row in rows])
@@ -107,7 +99,7 @@ class Network(nn.Module):
             scanned = nn.scan(
                 nn.OptimizedLSTMCell, variable_broadcast="params", split_rngs={"params": False}
             )
-            with jax.default_matmul_precision(_full_precision()):
+            with jax.default_matmul_precision(full_precision()):
                 memory, summary = scanned(self.settings.lstm, name="lstm")(memory, summary)
         if self.form == "mlp":
             return memory, Perceptron(self.settings, 1, name="mlp")(summary)[..., 0]

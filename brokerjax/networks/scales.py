@@ -18,7 +18,6 @@ class Scales(NamedTuple):
     inventory: float
     impact: float
     signal: float
-    initial_price: float
     initial_informed_inventory: float
     price: float
     money: float
@@ -50,8 +49,7 @@ def scales_of(p: GameParameters) -> Scales:
         inventory=inventory,
         impact=money / inventory,  # impact is a price
         signal=signal or 1.0,
-        initial_price=p.initial_price,
         initial_informed_inventory=p.initial_informed_inventory,
-        price=p.price_volatility * math.sqrt(p.horizon) or 1.0,
+        price=p.price_volatility * math.sqrt(p.horizon) or money / inventory,
         money=money,
     )

@@ -60,7 +60,7 @@ def learning_curves(runs: Mapping[str, Record]) -> Figure:
     levels["clipped reference"] = first["reference"][measure]
     dashes = [":", "--", "-.", "-", (0, (1, 4))]
     for (name, level), dash in zip(levels.items(), dashes, strict=True):
-        if level > 1e-6 or measure == "payoff":
+        if level > 1e-8 * levels["never hedge"] or measure == "payoff":
             lines[name] = axes.axhline(level, color="0.35", lw=1, ls=dash)
     axes.set(xlabel="transitions a seed", ylabel=f"{MEASURE_NAMES[measure]} on validation paths")
     axes.set_yscale("log" if measure == "lq_loss" else "symlog")
@@ -115,7 +115,7 @@ def ranking_scatter(diagnosis: Record) -> Figure:
             np.concatenate([run["pairs"][form][view] for run in diagnosis["runs"]])
             for view in ("monte_carlo", "critic")
         )
-        is_right = truth * critic > 0
+        is_right, empty = truth * critic > 0, found["accuracy_without_critic"]
         for chosen, colour, name in ((is_right, "C0", "right"), (~is_right, "C3", "wrong")):
             axes.scatter(truth[chosen], critic[chosen], s=8, color=colour, label=name, lw=0)
         axes.axhline(0, color="0.7", lw=0.8)
@@ -123,7 +123,9 @@ def ranking_scatter(diagnosis: Record) -> Figure:
         # The last steps' differences dwarf the rest.
         x_reach, y_reach = (1.5 * np.quantile(np.abs(v), 0.95) or 1 for v in (truth, critic))
         axes.set(xlim=(-x_reach, x_reach), ylim=(-y_reach, y_reach))
-        axes.set(title=f"{form.replace('_', '-')}: {found['accuracy']:.0%} right")
+        axes.set(
+            title=f"{form.replace('_', '-')}: {found['accuracy']:.0%} right, {empty:.0%} without"
+        )
         axes.set(xlabel="true difference in payoff", ylabel="the critic's difference")
         axes.locator_params(nbins=4)
     panels[0].legend()
@@ -159,7 +161,9 @@ def heat_map(rows: Sequence[Record], across: str, down: str, measure: str) -> Fi
     (x_labels, xs), (y_labels, ys) = _levels(rows, across), _levels(rows, down)
     cells = np.full((len(y_labels), len(x_labels)), np.nan)
     for row, x, y in reversed(list(zip(rows, xs, ys, strict=True))):
-        cells[y, x] = max(row[measure], 1e-12) if measure == "lq_loss" else row[measure]
+        cells[y, x] = row[measure]
+    if measure == "lq_loss":  # a log scale has no room for zero
+        cells = np.maximum(cells, 1e-12 * (np.nanmax(cells) or 1))
     figure, (axes,) = _panels(1, 1.4 + 0.4 * len(y_labels))
     image = axes.imshow(
         cells, norm=LogNorm() if measure == "lq_loss" else None, cmap="viridis_r", aspect="auto"

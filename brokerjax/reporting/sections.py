@@ -10,14 +10,20 @@ import jax
 import numpy as np
 from matplotlib.figure import Figure
 
+from brokerjax.errors import InputError
 from brokerjax.evaluation.profile import Behaviour, effective_gains, record_behaviour
-from brokerjax.evaluation.statistics import describe, difference_over_seeds
+from brokerjax.evaluation.statistics import (
+    Seeds,
+    difference_over_seeds,
+    path_reaches,
+    with_path_error,
+)
+from brokerjax.exact.solution import solve_game
 from brokerjax.pytrees import as_float32
 from brokerjax.reporting import figures, tables
 from brokerjax.reporting.tables import Record, Table
 from brokerjax.rollout.policy import LinearPolicy, Policy
 from brokerjax.rollout.randomness import Stream, stream_key
-from brokerjax.runs.assembly import market_of
 from brokerjax.runs.diagnosis import has_critic, usual_diagnosis
 from brokerjax.runs.folder import RunFolder
 from brokerjax.runs.loading import flatten
@@ -30,6 +36,7 @@ MOST_CURVES = 8
 MOST_COMPARISONS = 24
 MOST_GAMES = 6
 MOST_HEAT_MAPS = 6
+_CAUTIOUS = "Intervals are at least 95%, over seeds and paths. `compare` gives narrower ones."
 
 
 class Plot(NamedTuple):
@@ -42,8 +49,24 @@ class Plot(NamedTuple):
 Section = Plot | Table
 
 
-def _test_values(metrics: Record, name: str) -> dict[int, float]:
-    return {run["seed"]: run["test"][name] for run in metrics["runs"] if run["status"] == "done"}
+def _tests(metrics: Record) -> dict[int, Record]:
+    return {run["seed"]: run["test"] for run in metrics["runs"] if run["status"] == "done"}
+
+
+class _Scored(NamedTuple):
+    tests: Mapping[int, Record]
+    learns: bool
+
+    @classmethod
+    def of(cls, metrics: Record) -> "_Scored":
+        return cls(_tests(metrics), any(run["transitions"] for run in metrics["runs"]))
+
+
+def _gap(first: _Scored, second: _Scored, *, name: str) -> Record:
+    """From stored results alone, so the two sides' errors over paths are assumed not to cancel."""
+    seeds = [Seeds({s: t[name] for s, t in tests.items()}, own) for tests, own in (first, second)]
+    own, theirs = (path_reaches(list(side.tests.values()), name) for side in (first, second))
+    return with_path_error(difference_over_seeds(*seeds), own + theirs[::-1])
 
 
 def _yardstick(metrics: Record) -> tuple[str, int]:
@@ -59,24 +82,26 @@ def _curves(name: str, title: str, runs: Mapping[str, Record]) -> Iterator[Plot]
 
 def behaviour_plots(folder: RunFolder) -> Iterator[Plot]:
     config = folder.config()
-    game, market = config.game, as_float32(market_of(config.game))
+    game, (market, reference, _) = config.game, as_float32(solve_game(config.game))
     key, times = stream_key(Stream.TEST, config.evaluation.seed), np.arange(game.steps) * game.dt
 
     def watch(policy: Policy) -> Behaviour:
-        behaviour: Behaviour = jax.device_get(jax.jit(record_behaviour)(market, policy, key))
+        behaviour: Behaviour = jax.device_get(
+            jax.jit(record_behaviour)(market, reference, policy, key)
+        )
         return behaviour
 
-    seeds = [watch(policy) for policy in islice(saved_policies(folder).values(), MOST_SEEDS)]
+    seeds = [watch(policy) for policy in islice(saved_policies(folder, game).values(), MOST_SEEDS)]
     fits = [effective_gains(behaviour, game.action_limit) for behaviour in seeds]
     steps, learned = fits[0][0], np.stack([gains for _, gains in fits])
-    optimal = np.asarray(market.reference.gains)[steps]
+    optimal = np.asarray(reference.gains)[steps]
     yield Plot(
         "gains",
         "Learned and optimal gains",
         figures.gains(times[steps], game.horizon - times[steps], learned, optimal),
         "The linear rule that best fits the policy's actions at each time, on test paths.",
     )
-    best = watch(LinearPolicy(market.reference.gains, game.dt))
+    best = watch(LinearPolicy(reference.gains, game.dt))
     yield Plot(
         "sample-paths",
         "Sample paths",
@@ -94,7 +119,13 @@ def behaviour_plots(folder: RunFolder) -> Iterator[Plot]:
 def _critic_sections(folder: RunFolder) -> Iterator[Section]:
     if not has_critic(folder.config()):
         return
-    diagnosis = folder.diagnosis() or usual_diagnosis(folder, MOST_SEEDS)
+    if (diagnosis := folder.diagnosis()) is None:
+        try:
+            folder.refuse_unnamed_code(folder.config())
+        except InputError as error:
+            yield Table("The critic was not tested", [], [], str(error))
+            return
+        diagnosis = usual_diagnosis(folder, MOST_SEEDS)
     yield tables.diagnosis_tables(diagnosis)[-1]
     caption = f"One dot for each state of {len(diagnosis['runs'])} seeds; the largest lie outside."
     yield Plot("ranking", "The ranking test", figures.ranking_scatter(diagnosis), caption)
@@ -104,16 +135,16 @@ def run_sections(folder: RunFolder) -> Iterator[Section]:
     metrics = folder.metrics()
     if metrics["runs"]:
         yield from tables.run_tables(metrics)
-    if payoffs := _test_values(metrics, "payoff"):
+    if _tests(metrics):
         agent = metrics["config"]["agent"]["name"]
         yield from _curves("learning-curves", "Learning curve", {agent: metrics})
         if tables.has_answer(metrics):
             yield from behaviour_plots(folder)
         yield from _critic_sections(folder)
         name, sign = _yardstick(metrics)
-        own = np.array(list(_test_values(metrics, name).values()))
+        own = _Scored.of(metrics)
         rows = {
-            label: describe(sign * (own - metrics["baselines"][key][name]))
+            label: _gap(*(own, _Scored({0: metrics["baselines"][key]}, False))[::sign], name=name)
             for key, label in tables.HEDGE_NAMES.items()
             if key != "no_hedge"  # it would flatten the scale
         }
@@ -121,7 +152,7 @@ def run_sections(folder: RunFolder) -> Iterator[Section]:
             "against-hedges",
             "Against the simple hedges",
             figures.differences(rows, "expected payoff that the agent gains"),
-            f"On common test paths, with 95% intervals over {len(payoffs)} seeds.",
+            _CAUTIOUS,
         )
     settings = flatten({**metrics["config"], "environment": metrics["environment"]})
     yield Table("Config", ["key", "value"], [[k, str(v)] for k, v in settings.items()])
@@ -156,14 +187,14 @@ def _game_sections(out: Path, rows: Sequence[Record], of_game: str) -> Iterator[
 
     if others:
         gaps = {
-            label: difference_over_seeds(*(_test_values(m, name) for m in (best, other)[::sign]))
+            label: _gap(*map(_Scored.of, (best, other)[::sign]), name=name)
             for label, other in others
         }
         yield Plot(
             f"game-{game}-comparisons",
             f"Against the first in rank{of_game}",
             figures.differences(gaps, "expected payoff given up"),
-            f"Against {best_label}, with 95% intervals over seeds, paired where they match.",
+            f"Against {best_label}. {_CAUTIOUS}",
         )
 
 

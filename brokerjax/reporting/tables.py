@@ -24,6 +24,8 @@ MEASURE_NAMES = {
     "pnl_worst_5_percent": "P&L, worst 5%",
 }
 _PARTICULAR_NAMES = {
+    "last_lq_loss": "LQ loss of the last policy, chosen or not",
+    "last_payoff": "payoff of the last policy",
     "exploration_cost": "payoff given up while training",
     "signal_rmse": "signal RMSE",
     "held_out_rmse": "action RMSE on the reference's paths",
@@ -54,9 +56,12 @@ def number(value: Any) -> str:
 
 
 def estimate(mean: float | None, interval: Sequence[float | None]) -> str:
+    """With ± where that describes the interval. A figure that has no error gets none."""
     low, high = interval
-    if low is None or high is None:
+    if mean is None or low is None or high is None or high - low <= 1e-7 * abs(mean):
         return number(mean)
+    if abs(high + low - 2 * mean) > 0.1 * (high - low):
+        return f"{number(mean)} [{low:.3g}, {high:.3g}]"
     return f"{number(mean)} ± {(high - low) / 2:.2g}"
 
 
@@ -107,9 +112,14 @@ def run_tables(metrics: Record) -> list[Table]:
     if log := metrics.get("log"):
         headline.append(["logging policy, in its log", *_over_seeds(log, _HEADLINE)])
     note = (
-        f"± is a 95% interval: over seeds for the mean, otherwise over "
-        f"{config['evaluation']['paths']:,} common test paths. {_about_the_optimum(metrics)}"
+        f"Intervals are 95%: over common test paths, and for the mean over its seeds too. "
+        f"{_about_the_optimum(metrics)}"
     )
+    if choosing := max((run.get("selection_transitions", 0) for run in metrics["runs"]), default=0):
+        training = max(run["transitions"] for run in metrics["runs"])
+        note += f" A seed took {training:,} transitions to train and up to {choosing:,} to choose."
+    if any("scored_in_format" in run for run in metrics["runs"]):
+        note += " These were scored on plain paths alone, with penalties in P&L: run `evaluate`."
     if summary["diverged"]:
         note += f" {summary['diverged']} of {summary['seeds']} seeds diverged and are in no mean."
     particular = [
@@ -154,20 +164,20 @@ def calibration_tables(calibration: Record) -> list[Table]:
 
 def comparison_table(comparison: Record) -> Table:
     first, second = comparison["first"], comparison["second"]
+    parts = ("", "_over_seeds", "_over_paths")
     rows = [
         [
             MEASURE_NAMES[name],
             number(first["summary"][name]["mean"]),
             number(second["summary"][name]["mean"]),
-            estimate(difference["mean"], difference["ci95"]),
-            estimate(difference["mean"], difference["ci95_over_paths"]),
+            *(estimate(difference["mean"], difference[f"ci95{over}"]) for over in parts),
         ]
         for name, difference in comparison["difference"].items()
     ]
     note = f"First: {first['folder']}. Second: {second['folder']}. ± is a 95% interval."
     if diverged := first["diverged"] + second["diverged"]:
         note += f" {diverged} diverged seeds are left out."
-    header = ["", "first", "second", "over seeds", "over paths"]
+    header = ["", "first", "second", "difference", "over seeds alone", "over paths alone"]
     return Table(f"First less second, on {comparison['paths']:,} common paths", header, rows, note)
 
 
@@ -179,13 +189,16 @@ def _ranking_table(title: str, diagnosis: Record, note: str) -> Table:
         [
             form.replace("_", "-"),
             "{} [{}, {}]".format(*map(percent, [found["accuracy"], *found["ci95"]])),
+            percent(found["accuracy_without_critic"]),
             number(found["pearson"]),
             number(found["spearman"]),
             f"{percent(found['decisive']['accuracy'])} of {found['decisive']['count']}",
+            percent(found["decisive"].get("accuracy_without_critic")),
         ]
         for form, found in diagnosis["ranking"].items()
     ]
-    return Table(title, ["", "right [95%]", "Pearson", "Spearman", "where decisive"], rows, note)
+    header = ["", "right [95%]", "no critic", "Pearson", "Spearman", "where decisive", "no critic"]
+    return Table(title, header, rows, note)
 
 
 def audit_tables(audit: Record) -> list[Table]:
@@ -236,7 +249,7 @@ def sweep_table(rows: Sequence[Record]) -> Table:
     header = [key.rpartition(".")[2].replace("_", " ") for key in keys]
     header += ["test payoff", "test LQ loss"]
     title = "Points, ranked by validation payoff within each game"
-    return Table(title, header, list(map(cells, rows)), "± is a 95% interval over seeds.")
+    return Table(title, header, list(map(cells, rows)), "Intervals are 95%, over seeds and paths.")
 
 
 def _test_of(claim: Record) -> str:

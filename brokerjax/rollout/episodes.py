@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from brokerjax.game.dynamics import Game, Outcome, State, initial_state, shock_count, step
-from brokerjax.game.observation import observe
+from brokerjax.game.observation import fields_behind, observe
 from brokerjax.game.parameters import GameParameters, RewardForm
 from brokerjax.game.rewards import ValueFunction, shaping, training_reward
 from brokerjax.pytrees import by_path_vector, take
@@ -134,15 +134,26 @@ class _Played(NamedTuple):
 def _in_sequence(
     parameters: GameParameters, decide: _Decide, start: tuple[State, Any], rows: _Row, unroll: int
 ) -> _Played:
+    hold = rows.shocks.shape[1]
+    # Unrolled steps share kernels only if nothing is stored between them. They are then taken
+    # again, for all decisions at once, to be recorded.
+    records_later = hold > 1 and unroll > 1
+
+    def keep(state: State, action: jax.Array, row: _Row, unroll: int = 1) -> tuple[State, State]:
+        return _hold(parameters, state, action, row.informed_gains, row.shocks, unroll)
+
     def one_decision(now: tuple[State, Any], row: _Row) -> tuple[Any, Any]:
         state, carry = now
         next_carry, action = decide(state, carry, row)
-        next_state, held = _hold(parameters, state, action, row.informed_gains, row.shocks, unroll)
-        return (next_state, next_carry), (held, carry, action)
+        next_state, held = keep(state, action, row, unroll)
+        return (next_state, next_carry), (state if records_later else held, carry, action)
 
-    decisions_a_turn = max(1, unroll // rows.shocks.shape[1])
-    (final_state, _), recorded = jax.lax.scan(one_decision, start, rows, unroll=decisions_a_turn)
-    return _Played(final_state, *recorded)
+    (final_state, _), (held, carries, actions) = jax.lax.scan(
+        one_decision, start, rows, unroll=max(1, unroll // hold)
+    )
+    if records_later:
+        held = jax.vmap(keep)(held, actions, rows)[1]
+    return _Played(final_state, held, carries, actions)
 
 
 def _in_parallel(
@@ -154,7 +165,7 @@ def _in_parallel(
     wanted: jax.Array | bool,
 ) -> _Played:
     """Newton's method costs the cube of the state's size, so it gets only what can feed back."""
-    first, fields = start[0], [name for name in State._fields if name in ("x", "hidden", *seen)]
+    first, fields = start[0], fields_behind(seen)
 
     def core(state: State, carry: Any) -> Any:
         return {name: getattr(state, name) for name in fields}, jax.tree.map(jnp.transpose, carry)

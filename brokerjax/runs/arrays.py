@@ -1,8 +1,11 @@
-"""Storing pytrees as named arrays: policies with NumPy, full states with Orbax. No pickles."""
+"""Storing pytrees as named NumPy arrays: policies, and checkpoints of full states. No pickles."""
 
-import io
+import re
 import shutil
+import tempfile
 import zipfile
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,10 +13,13 @@ import jax
 import numpy as np
 
 from brokerjax.errors import InputError
-from brokerjax.runs.files import FORMAT_VERSION, check_version, write_atomically
+from brokerjax.pytrees import stack, take
+from brokerjax.runs.files import FORMAT_VERSION, appearing_whole, check_version
 
 Arrays = dict[str, np.ndarray]
 Tree = TypeVar("Tree")
+_STATE, _ORBAX_MARK = "state.npz", "_CHECKPOINT_METADATA"
+_UNREADABLE = (OSError, ValueError, EOFError, zipfile.BadZipFile)
 
 
 def _name(path: Any) -> str:
@@ -36,87 +42,94 @@ def fill(template: Tree, arrays: Arrays, source: Path) -> Tree:
     return jax.tree.map_with_path(stored, template)
 
 
+def _write(path: Path, arrays: Arrays) -> None:
+    with appearing_whole(path) as stream:
+        np.savez(stream, allow_pickle=False, format_version=FORMAT_VERSION, **arrays)
+
+
 def write_policy(path: Path, policy: Any) -> None:
-    buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, format_version=FORMAT_VERSION, **named_arrays(policy))
-    write_atomically(path, buffer.getvalue())
+    _write(path, named_arrays(policy))
+
+
+def _read(path: Path) -> Arrays:
+    with np.load(path, allow_pickle=False) as archive:
+        return dict(archive)
 
 
 def read_policy(path: Path, template: Tree) -> Tree:
     try:
-        with np.load(path, allow_pickle=False) as archive:
-            arrays = dict(archive)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"Cannot read the policy {path}: {error}") from None
+        arrays = _read(path)
+    except _UNREADABLE as error:
+        raise InputError(
+            f"Cannot read the policy {path}: {error}. Run the command that trained it again, "
+            "which restores it from the checkpoint."
+        ) from None
     check_version(arrays.get("format_version"), path)
     return fill(template, arrays, path)
 
 
-def checkpointer() -> Any:
-    import orbax.checkpoint as ocp  # takes a second to import, which loading a policy is spared
-
-    return ocp.Checkpointer(ocp.StandardCheckpointHandler())
-
-
-def _latest(folder: Path) -> int:
-    # Orbax writes under a temporary name and renames when done, so a bare number is complete.
-    return max((int(entry.name) for entry in folder.glob("*") if entry.name.isdigit()), default=0)
-
-
-def _pack(arrays: Arrays) -> tuple[Arrays, list[Any]]:
-    """One vector for each dtype, and the layout. Orbax spends milliseconds on every array."""
-    layout: list[Any] = [
-        [name, array.dtype.name, list(array.shape)] for name, array in arrays.items()
-    ]
-    vectors = {
-        dtype: np.concatenate([a.ravel() for a in arrays.values() if a.dtype.name == dtype])
-        for dtype in {dtype for _, dtype, _ in layout}
-    }
-    return vectors, layout
-
-
-def _unpack(vectors: Arrays, layout: list[Any]) -> Arrays:
-    arrays = {}
-    for name, dtype, shape in layout:
-        head, vectors[dtype] = np.split(vectors[dtype], [int(np.prod(shape))])
-        arrays[name] = head.reshape(shape)
-    return arrays
+def _checkpoints(folder: Path) -> list[Path]:
+    """Oldest first. Each is renamed to its bare number once it is whole."""
+    numbered = (path for path in folder.glob("*/") if re.fullmatch("[1-9][0-9]*", path.name))
+    ours = (p for p in numbered if (p / _STATE).exists() or (p / _ORBAX_MARK).exists())
+    return sorted(ours, key=lambda path: int(path.name))
 
 
 def write_checkpoint(folder: Path, states: dict[int, Arrays]) -> None:
     """Store every seed's state. The previous checkpoint goes only once this one is whole."""
-    vectors, layout = _pack(
-        {f"{seed}/{name}": array for seed in states for name, array in states[seed].items()}
+    earlier = _checkpoints(folder)
+    number = next(
+        n
+        for n in count(int(earlier[-1].name) + 1 if earlier else 1)
+        if not (folder / str(n)).exists()
     )
-    folder.mkdir(exist_ok=True)
-    path = folder.resolve() / str(_latest(folder) + 1)
-    try:
-        metadata = {"format_version": FORMAT_VERSION, "layout": layout}
-        checkpointer().save(path, vectors, custom_metadata=metadata)
-    except ValueError as error:  # how TensorStore reports a failed write
-        raise OSError(f"Cannot write {path}: {str(error).partition(' [')[0]}") from error
-    for entry in folder.iterdir():
-        if entry.is_dir() and entry.name != path.name:
-            shutil.rmtree(entry)
+    unfinished = folder / f"{number}.tmp"
+    # One array for each name: a file for each seed's every array would take seconds.
+    stacked = {f"state.{name}": array for name, array in stack(list(states.values())).items()}
+    _write(unfinished / _STATE, {"seeds": np.array(list(states)), **stacked})
+    unfinished.rename(folder / str(number))
+    for path in earlier:
+        if (path / _ORBAX_MARK).exists():
+            shutil.rmtree(path)
+        else:
+            (path / _STATE).unlink()
+            with suppress(OSError):  # it also holds files of the user's
+                path.rmdir()
+
+
+def _read_format_1(path: Path) -> dict[int, Arrays]:
+    """An Orbax checkpoint, with a vector for each dtype and a layout in its metadata."""
+    import orbax.checkpoint as ocp  # takes a second
+
+    reader: Any = ocp.Checkpointer(ocp.StandardCheckpointHandler())
+    with tempfile.TemporaryDirectory() as scratch:  # Orbax takes brackets in a path for a pattern
+        copy = shutil.copytree(path, Path(scratch, path.name))
+        metadata = reader.metadata(copy)
+        template = {k: np.empty(v.shape, v.dtype) for k, v in metadata.item_metadata.items()}
+        vectors = reader.restore(copy, template)
+    states: dict[int, Arrays] = {}
+    for key, dtype, shape in metadata.custom_metadata["layout"]:
+        seed, _, name = key.partition("/")
+        head, vectors[dtype] = np.split(vectors[dtype], [int(np.prod(shape))])
+        states.setdefault(int(seed), {})[name] = head.reshape(shape)
+    return states
 
 
 def read_checkpoint(folder: Path) -> dict[int, Arrays]:
     """Each seed's latest state on the host, whatever device wrote it."""
-    if not (number := _latest(folder)):
+    if not (stored := _checkpoints(folder)):
         return {}
-    path, reader = folder.resolve() / str(number), checkpointer()
+    path = stored[-1]
     try:
-        metadata = reader.metadata(path)
-        template = {k: np.empty(v.shape, v.dtype) for k, v in metadata.item_metadata.items()}
-        vectors = reader.restore(path, template)
+        if not (path / _STATE).exists():
+            return _read_format_1(path)
+        arrays = _read(path / _STATE)
     except Exception as error:  # Orbax has no error class of its own
         raise InputError(
             f"The checkpoint {path} is damaged ({type(error).__name__}). Restore it from a "
             "backup, or delete it to train the unfinished seeds from their start."
         ) from error
-    check_version(metadata.custom_metadata["format_version"], path)
-    states: dict[int, Arrays] = {}
-    for key, array in _unpack(vectors, metadata.custom_metadata["layout"]).items():
-        seed, _, name = key.partition("/")
-        states.setdefault(int(seed), {})[name] = array
-    return states
+    check_version(arrays.pop("format_version"), path)
+    seeds = arrays.pop("seeds").tolist()
+    stacked = {name.removeprefix("state."): array for name, array in arrays.items()}
+    return {seed: take(stacked, (index, ...)) for index, seed in enumerate(seeds)}

@@ -46,6 +46,7 @@ from brokerjax.exact.kalman import Kalman, filter_matrices
 from brokerjax.exact.solution import solve_game, solve_while_tracing, training_value
 from brokerjax.game.observation import SEEN
 from brokerjax.game.parameters import GameParameters
+from brokerjax.game.pieces import pieces_of
 from brokerjax.game.rewards import ValueFunction
 from brokerjax.networks.actors import Actor
 from brokerjax.networks.critics import ActorCritic, ActorWithQ, ConstrainedQ, GreedyQ, Judged
@@ -77,11 +78,15 @@ _LEARNERS: dict[str, Any] = {
 
 
 def market_of(parameters: GameParameters) -> Market:
-    """Where the closed form does not hold the key is NaN, and so is all that is priced with it."""
+    """Imports any pieces of the user's, so they must be ones that the user has named."""
     game, reference, _ = solve_game(parameters)
-    if not parameters.has_answer:
-        reference = jax.tree.map(lambda part: np.full_like(part, np.nan), reference)
-    return Market(game, reference)
+    pieces_of(parameters)  # refuses one that cannot be loaded
+    return Market(game, reference if parameters.has_answer else None)
+
+
+def value_of(parameters: GameParameters) -> float | None:
+    """The optimum's expected payoff, where it is known."""
+    return float(solve_game(parameters).reference.value) if parameters.has_answer else None
 
 
 def reference_policy(game: GameParameters) -> LinearPolicy:
@@ -146,7 +151,7 @@ def _offline_learner(settings: OfflineSettings, config: Config) -> Actor:
     return _blank(ActorWithQ, config, interval=0.0, speed_count=getattr(settings, "speeds", 0))
 
 
-def _rule(settings: ControllerSettings, game: GameParameters) -> Policy:
+def controller_of(settings: ControllerSettings, game: GameParameters) -> Policy:
     assumed, nominal = _at_cost(game, settings.assumed_cost), solve_game(game).game
     if isinstance(settings, HedgeSettings):
         return LinearPolicy(fixed_rules(assumed)[settings.rule], game.dt, game.action_limit)
@@ -159,7 +164,7 @@ def _rule(settings: ControllerSettings, game: GameParameters) -> Policy:
     gains = solve_game(assumed).reference.gains
     if isinstance(settings, KalmanSettings):
         matrices = filter_matrices(nominal, sees_flow=settings.information == "partial")
-        return Kalman(nominal, gains, matrices, (*SEEN[settings.information], "midprice"))
+        return Kalman(nominal, gains, matrices, (*SEEN[settings.information], "price_change"))
     return CertaintyEquivalent(nominal, gains)
 
 
@@ -183,7 +188,7 @@ def agent_of(config: Config) -> Agent:
     elif isinstance(settings, RecalibrateSettings):
         agent = Recalibrate(settings, game, reference_policy(game), solve_while_tracing)
     else:
-        agent = Controller(_rule(settings, game))
+        agent = Controller(controller_of(settings, game))
     return as_float32(agent)
 
 

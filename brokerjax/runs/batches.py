@@ -31,7 +31,7 @@ def _shape(config: Config) -> Hashable:
         config.training.unroll,
         config.training.engine,
     )
-    return structure, log, loop, config.evaluation
+    return structure, config.game.has_answer, log, loop, config.evaluation
 
 
 def by_shape(points: Sequence[Point]) -> list[list[Point]]:

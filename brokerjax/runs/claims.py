@@ -1,46 +1,55 @@
 """Checking a campaign's claims: a published figure, ours with its interval, and a verdict."""
 
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Callable, Sequence
+from functools import lru_cache, reduce
 from operator import getitem
 from pathlib import Path
 
 import numpy as np
 
 from brokerjax.errors import InputError
-from brokerjax.evaluation.statistics import describe, difference_over_seeds
+from brokerjax.evaluation.contrasts import Side, difference, ratio, ratio_over_seeds
+from brokerjax.evaluation.statistics import Seeds, difference_over_seeds
 from brokerjax.runs.diagnosis import kept_diagnosis
 from brokerjax.runs.files import CLAIMS_FILE, write_document
 from brokerjax.runs.folder import Record, RunFolder
+from brokerjax.runs.hardware import Hardware
+from brokerjax.runs.judging import judging_config, tested
 from brokerjax.runs.sweep_file import Claim, SweepPoint
 
 
-def _by_seed(folder: RunFolder, measure: str) -> dict[int, float]:
-    source, *path = measure.split(".")
-    runs = [run for run in folder.metrics()["runs"] if run["status"] == "done"]
+def _own_paths(folder: RunFolder, source: str, path: list[str]) -> Seeds:
+    """A measure for which each seed draws its own paths, so that seeds cover their error too."""
     if source == "diagnosis":
-        runs = kept_diagnosis(folder)["runs"]
-    elif source == "curve":
-        return {run["seed"]: float(np.mean(run["curve"][path[0]])) for run in runs}
+        values = {run["seed"]: reduce(getitem, path, run) for run in kept_diagnosis(folder)["runs"]}
     else:
-        path = ["test", measure]
-    return {run["seed"]: float(np.float64(reduce(getitem, path, run))) for run in runs}
+        runs = [run for run in folder.metrics()["runs"] if run["status"] == "done"]
+        values = {run["seed"]: np.mean(np.array(run["curve"][path[0]], float)) for run in runs}
+    return Seeds({seed: float(np.float64(value)) for seed, value in values.items()})
 
 
-def _estimate(claim: Claim, folder: RunFolder, other: RunFolder | None) -> Record:
-    source, _, name = claim.measure.rpartition(".")
-    only_paths_are_random = source == "reference" or folder.config().updates == 0
-    if other is None and only_paths_are_random:
-        metrics = folder.metrics()
-        scores = metrics["reference"] if source == "reference" else metrics["runs"][0]["test"]
+def _estimate(claim: Claim, folders: list[RunFolder], test: Callable[[RunFolder], Side]) -> Record:
+    (source, *path), metrics = claim.measure.split("."), folders[0].metrics()
+    if source in ("diagnosis", "curve"):
+        own, *other = (_own_paths(folder, source, path) for folder in folders)
+        if not other:
+            return own.describe()
+        return (difference_over_seeds if claim.minus else ratio_over_seeds)(own, other[0])
+    if len(folders) == 1 and source == "reference":
+        (name,), scores = path, metrics["reference"]
         return {"mean": scores[name], "ci95": scores["ci95"][name]}
-    own = _by_seed(folder, claim.measure)
-    if other is None:
-        return describe(list(own.values()))
-    theirs = _by_seed(other, claim.measure)
-    if claim.minus:
-        return difference_over_seeds(own, theirs)
-    return describe([own[seed] / theirs[seed] for seed in own.keys() & theirs.keys()])
+    if len(folders) == 1 and claim.measure in metrics["summary"]:
+        return metrics["summary"][claim.measure]
+    # How the errors of two points cancel shows only path by path, so they are scored again.
+    first, *second = map(test, folders)
+    if not second:
+        return first.summary()[claim.measure]
+    return (difference if claim.minus else ratio)(first, second[0], claim.measure)
+
+
+def _tested(folder: RunFolder) -> Side:
+    config = judging_config(folder, {})
+    return tested(folder, config, Hardware.for_config(config))
 
 
 def verdict(claim: Claim, low: float, high: float) -> str:
@@ -59,7 +68,7 @@ def verdict(claim: Claim, low: float, high: float) -> str:
 def check_claims(claims: Sequence[Claim], points: Sequence[SweepPoint], out: Path) -> None:
     """Write claims.json. A claim is `pending` until all seeds of its points have ended."""
     folders = {point.label: RunFolder(out / point.name) for point in points}
-    rows = []
+    rows, test = [], lru_cache(maxsize=4)(_tested)
     for claim in claims:
         row: Record = claim.model_dump() | {"mean": None, "ci95": [None, None], "diverged": 0}
         involved = [folders[label] for label in claim.labels]
@@ -72,9 +81,9 @@ def check_claims(claims: Sequence[Claim], points: Sequence[SweepPoint], out: Pat
             rows.append(row | {"holds": "unclear"})
             continue
         try:
-            ours = _estimate(claim, involved[0], involved[1] if involved[1:] else None)
+            ours = _estimate(claim, involved, test)
         except KeyError:
             raise InputError(f"Point {claim.point} has no measure {claim.measure}.") from None
-        holds = verdict(claim, *ours["ci95"])
+        holds = verdict(claim, *np.array(ours["ci95"], float))
         rows.append(row | {"mean": ours["mean"], "ci95": ours["ci95"], "holds": holds})
     write_document(out / CLAIMS_FILE, {"claims": rows})

@@ -26,7 +26,7 @@ from brokerjax.runs.folder import Record, RunFolder
 from brokerjax.runs.hardware import Hardware, announced_hardware
 from brokerjax.runs.judging import judging_config
 from brokerjax.runs.loading import Override, Source, load_config, preset_files, read_overrides
-from brokerjax.runs.saved import saved_policy
+from brokerjax.runs.saved import in_market, saved_policy
 
 
 def logger_of(source: Source, overrides: Iterable[Override]) -> tuple[Config, Policy]:
@@ -34,7 +34,9 @@ def logger_of(source: Source, overrides: Iterable[Override]) -> tuple[Config, Po
     if not isinstance(source, Mapping) and source not in preset_files() and Path(source).is_dir():
         folder = RunFolder(Path(source))
         config = judging_config(folder, read_overrides(overrides), ("game.", "collect.", "device"))
-        return config, saved_policy(folder, config.collect.run)
+        return config, in_market(
+            saved_policy(folder, config.collect.run), folder.config(), config.game
+        )
     config = load_config(source, overrides)
     if not isinstance(config.agent, ControllerSettings):
         raise InputError(
@@ -57,7 +59,7 @@ def _record(game: Game, policy: Policy, key: jax.Array, numbers: jax.Array, spre
         game, policy, market_shocks(game.parameters, market_key, numbers), noisily, noise
     )
     return {
-        "midprice": episodes.states.midprice,
+        "midprice": episodes.states.price_change,
         "inventory": episodes.x[0],
         "hedge_speed": episodes.outcomes.action,
         "informed_flow": episodes.outcomes.informed_flow,
@@ -81,7 +83,8 @@ def _tables(config: Config, policy: Policy, hardware: Hardware) -> Iterator[pa.T
             "time": np.tile(np.arange(p.steps) * p.horizon / p.steps, count),
             **{name: np.float64(values.T[:count].ravel()) for name, values in recorded.items()},
         }
-        # In float64, because float32 prices would blur the small premiums over the midprice.
+        # In float64, because float32 prices would blur small moves and premiums.
+        columns["midprice"] += p.initial_price
         for speed, price in FILLS.items():
             columns[price] = columns["midprice"] + getattr(p, COSTS[speed]) * columns[speed]
         columns["hedge_fill_price"] += columns.pop("surcharge")

@@ -69,6 +69,11 @@ class Config(Settings):
     device: Literal["auto", "cpu", "gpu"] = "auto"
 
     @property
+    def user_code(self) -> tuple[str, ...]:
+        """Every MODULE:NAME that simulating this config imports."""
+        return self.game.pieces
+
+    @property
     def training_game(self) -> GameParameters:
         """The game on the grid that the agent trains on."""
         return self.game.model_copy(update={"steps": self.training.steps or self.game.steps})

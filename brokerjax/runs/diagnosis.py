@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from brokerjax.errors import InputError
-from brokerjax.evaluation.critic import FORMS, Probe, compare_actions, explained_variance
+from brokerjax.evaluation.critic import FORMS, Probe, compare_actions, explained_variance, usual_gap
 from brokerjax.evaluation.paths import Market
 from brokerjax.evaluation.ranking import summarise_comparisons
 from brokerjax.pytrees import take
@@ -42,12 +42,13 @@ def has_critic(config: Config) -> bool:
 
 
 def diagnose(
-    folder: RunFolder, states: int, gap: float, rollouts: int, most_seeds: int | None = None
+    folder: RunFolder, states: int, gap: float | None, rollouts: int, most_seeds: int | None = None
 ) -> Record:
     config = judging_config(folder, {})
-    policies = dict(list(saved_policies(folder).items())[:most_seeds])
+    policies = dict(list(saved_policies(folder, config.game).items())[:most_seeds])
     if not has_critic(config):
         raise InputError(f"The agent in {folder.path} ({config.agent.name}) has no critic.")
+    gap = usual_gap(config.game) if gap is None else gap
     probe, hardware = _probe(config, states, gap, rollouts), announced_hardware(config)
     market = market_of(config.game)
 
@@ -73,8 +74,7 @@ def diagnose(
 
     def summarise(found: list[Any]) -> Record:
         comparisons, variances = zip(*found, strict=True)
-        curvature = np.asarray(market.reference.curvature)
-        summary = summarise_comparisons(comparisons, curvature, gap, config.game.horizon)
+        summary = summarise_comparisons(comparisons, market.reference, probe.gap, config.game)
         return {"explained_variance": np.mean(variances), **summary}
 
     def pairs(comparisons: Any) -> Record:
@@ -95,8 +95,7 @@ def diagnose(
 
 
 def usual_diagnosis(folder: RunFolder, most_seeds: int | None = None) -> Record:
-    usual = Probe.within(folder.config().game.action_limit)
-    return diagnose(folder, usual.states, usual.gap, usual.rollouts, most_seeds)
+    return diagnose(folder, Probe().states, None, Probe().rollouts, most_seeds)
 
 
 def kept_diagnosis(folder: RunFolder) -> Record:

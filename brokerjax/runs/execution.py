@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from functools import partial
 from importlib.util import find_spec
 
+from brokerjax import user_code
 from brokerjax.errors import InputError
 from brokerjax.runs.assembly import schedule_of, task_of
 from brokerjax.runs.batches import Run, plan
@@ -17,10 +18,18 @@ from brokerjax.runs.progress import announce
 from brokerjax.runs.trainer import BatchTrainer, OpenRun
 
 
+def _settled(point: Point) -> set[int]:
+    """Seeds that an earlier release scored are scored again before others join their mean."""
+    finished = point.folder.finished_seeds()
+    if finished >= set(point.config.seeds):
+        return finished
+    return finished - {s for s, run in point.folder.results().items() if "scored_in_format" in run}
+
+
 def _unfinished(runs: Sequence[Run]) -> list[Run]:
     # Results are written only after a whole batch is trained and stored. So dropping finished
     # runs never changes the company in which another run trains after a crash.
-    finished = {point: point.folder.results() for point in {run.point for run in runs}}
+    finished = {point: _settled(point) for point in {run.point for run in runs}}
     return [run for run in runs if run.seed not in finished[run.point]]
 
 
@@ -38,6 +47,8 @@ def _train_batch(runs: list[Run], width: int, label: str, hardware: Hardware) ->
 
 def _check(point: Point, hardware: Hardware) -> None:
     """Raise `InputError` if the point cannot be trained here."""
+    point.folder.refuse_other_code(point.config)
+    user_code.named_by_user(point.config.user_code)
     hardware.training_batch(point.config)
     task_of(point.config)
     if loaded := load_log(point.config):

@@ -67,15 +67,19 @@ def check_version(version: Any, path: Path) -> None:
         )
 
 
-def read_document(path: Path) -> dict[str, Any]:
+def read_document(path: Path, *needed: str) -> dict[str, Any]:
+    """In today's format, with at least the `needed` keys."""
     try:
         document: dict[str, Any] = json.loads(path.read_bytes())
         if (version := document["format_version"]) == 1:
             migrations.from_1(path.name, document)
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"Cannot read {path} as a brokerjax file: {error!r}") from None
+        if missing := [key for key in needed if key not in document]:
+            raise KeyError(*missing)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"Cannot read {path} as a brokerjax file: {cause}.") from None
     check_version(version, path)
-    return document | {"format_version": FORMAT_VERSION}
+    return plain(document | {"format_version": FORMAT_VERSION}) if version == 1 else document
 
 
 def refuse_foreign_folder(folder: Path, marker: str) -> None:

@@ -1,9 +1,15 @@
 """A run folder: one config and any number of its seeds. docs/runs.md has the formats."""
 
+import json
+import shlex
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
+from brokerjax import user_code
 from brokerjax.errors import InputError
 from brokerjax.runs.config import Config, EngineName
 from brokerjax.runs.files import (
@@ -14,9 +20,22 @@ from brokerjax.runs.files import (
     write_atomically,
     write_document,
 )
-from brokerjax.runs.loading import build_config, differences, flatten, identity
+from brokerjax.runs.loading import build_config, differences, flatten, identity, validate
 
 Record = dict[str, Any]
+
+
+class _Run(BaseModel):
+    seed: int
+    status: str
+    transitions: int
+    test: Record
+    curve: Record
+    timing: Record
+
+
+class _Runs(BaseModel):
+    runs: list[_Run]
 
 
 @dataclass(frozen=True)
@@ -56,7 +75,7 @@ class RunFolder:
                 f"{self.path} is not a run folder: it has no config.json. Give the --out of "
                 "`brokerjax train`, or one point's folder in a sweep."
             )
-        return build_config(flatten(read_document(self.config_file)["config"]))
+        return build_config(flatten(read_document(self.config_file, "config")["config"]))
 
     def holds(self, config: Config) -> bool:
         try:
@@ -80,22 +99,65 @@ class RunFolder:
 
     def engine(self) -> EngineName | None:
         """The one that training began with."""
-        return read_document(self.config_file)["engine"] if self.config_file.exists() else None
+        return self._noted("engine")
+
+    def _noted(self, key: str) -> Any:
+        return read_document(self.config_file).get(key) if self.config_file.exists() else None
+
+    def refuse_other_code(self, config: Config) -> None:
+        if edited := user_code.changed(self._noted("code") or {}, config.user_code):
+            raise InputError(
+                f"{edited[0]} is not the code that {self.path} was trained with: it is missing, or "
+                "it or a file that it imports has changed. Restore it, or train in another folder."
+            )
+
+    def refuse_unnamed_code(self, config: Config) -> None:
+        """Call before simulating a config that comes from this folder and not from the user."""
+        if unnamed := [name for name in config.user_code if not user_code.was_named(name)]:
+            raise InputError(
+                f"{self.path} would import {unnamed[0]!r}, which you have not named in its present "
+                "form. If you trust that code, name it once: add "
+                f"{shlex.quote('game.pieces=' + json.dumps(config.game.pieces))} to "
+                "`brokerjax evaluate`."
+            )
+        self.refuse_other_code(config)
 
     def write_config(self, config: Config, engine: EngineName | None) -> None:
-        document = {"config": config.model_dump(mode="json"), "engine": engine}
-        write_document(self.config_file, document)
+        # Digests stay as first recorded, and a config that never trained has run no code.
+        code = {name: user_code.digest(name) for name in config.user_code if engine}
+        noted = {"engine": engine, "code": code | (self._noted("code") or {})}
+        write_document(self.config_file, {"config": config.model_dump(mode="json"), **noted})
 
     def metrics(self) -> Record:
         if not self.metrics_file.exists():
             self.config()
             raise InputError(f"{self.path} has no results yet. Run its command again to finish.")
-        return read_document(self.metrics_file)
+        try:
+            metrics = read_document(self.metrics_file, "status", "config", "runs", "summary")
+            validate(_Runs, {"runs": metrics["runs"]})
+        except InputError as error:
+            raise InputError(
+                f"{error} If {self.metrics_file} is damaged, delete it and run its command again: "
+                "the results are then rebuilt from the checkpoint."
+            ) from None
+        return metrics
 
     def results(self) -> dict[int, Record]:
         """The entry in metrics.json of each seed that has ended, well or by diverging."""
         runs = self.metrics()["runs"] if self.metrics_file.exists() else []
         return {run["seed"]: run for run in runs}
+
+    def _has_policy(self, seed: int) -> bool:
+        try:
+            with zipfile.ZipFile(self.policy_file(seed)) as archive:
+                return archive.testzip() is None
+        except (OSError, zipfile.BadZipFile):
+            return False
+
+    def finished_seeds(self) -> set[int]:
+        """A seed whose policy is lost counts as unfinished, so that training restores it."""
+        results = self.results()
+        return {s for s in results if results[s]["status"] != "done" or self._has_policy(s)}
 
     def trained_seeds(self) -> list[int]:
         seeds = [run["seed"] for run in self.metrics()["runs"] if run["status"] == "done"]
@@ -132,4 +194,4 @@ class Point:
         return RunFolder(self.path)
 
     def is_finished(self) -> bool:
-        return self.folder.results().keys() >= set(self.config.seeds)
+        return self.folder.finished_seeds() >= set(self.config.seeds)

@@ -15,6 +15,7 @@ import psutil
 from jax.sharding import Mesh
 
 from brokerjax.errors import InputError
+from brokerjax.evaluation.paths import Paths
 from brokerjax.game.dynamics import SHOCK_NAMES, shock_count
 from brokerjax.runs.config import Config, EngineName
 from brokerjax.runs.progress import announce
@@ -116,14 +117,14 @@ class Hardware:
         block = min(paths, self.path_block(steps))
         return _BYTES_A_SCORED_SHOCK * shock_count(config.game) * steps * block
 
-    def _policy_bytes(self, config: Config, paths: int) -> int:
-        """One step's activations for each path, and tables over all steps."""
-        steps = config.game.steps
-        return 4 * config.agent.acting_floats * (min(paths, self.path_block(steps)) + steps)
-
-    def scoring_bytes(self, config: Config, paths: int, policies: int = 1) -> int:
-        """On one device, whose policies share their shocks."""
-        return self._shock_bytes(config, paths) + policies * self._policy_bytes(config, paths)
+    def scoring_bytes(
+        self, config: Config, paths: int, policies: int = 1, shifted: bool = False
+    ) -> int:
+        """On one device. Its policies share their shocks, unless each market shifts them."""
+        steps, shocks = config.game.steps, self._shock_bytes(config, paths)
+        # One step's activations for each path, and tables over all steps.
+        own = 4 * config.agent.acting_floats * (min(paths, self.path_block(steps)) + steps)
+        return shocks + policies * (own + shifted * shocks)
 
     def run_bytes(self, config: Config, engine: EngineName | None = None) -> int:
         """A generous estimate of the memory that one run takes while it trains."""
@@ -165,17 +166,19 @@ class Hardware:
         team = min((t for t in _CPU_TEAMS if t <= largest), key=duration, default=1)
         return mesh_for(self.devices, runs, team)
 
-    def scoring_layout(self, config: Config, paths: int, policies: int) -> tuple[Mesh, int]:
+    def scoring_layout(self, config: Config, paths: Paths, policies: int) -> tuple[Mesh, int]:
         """A mesh whose teams divide the paths, and the most policies to score on it at once.
 
         A CPU device takes one policy, so batching changes no bit.
         """
+        shared, one = (
+            self.scoring_bytes(config, paths.total, n, bool(paths.plain)) for n in (0, 1)
+        )
         if not self.is_cpu:
-            spare = self.memory - self._shock_bytes(config, paths)
-            fit = max(1, int(spare // self._policy_bytes(config, paths))) * len(self.devices)
+            fit = max(1, int((self.memory - shared) // (one - shared))) * len(self.devices)
             return mesh_for(self.devices, min(fit, policies)), min(fit, policies)
-        fit = max(1, self._runs_that_fit(self.scoring_bytes(config, paths)))
-        devices, blocks = self.devices[:fit], -(-paths // self.path_block(config.game.steps))
+        fit = max(1, self._runs_that_fit(one))
+        devices, blocks = self.devices[:fit], -(-paths.total // paths.block)
         team = min(len(devices), blocks)
         at_once = min(len(devices) // team, policies)
         return mesh_for(devices, at_once, team), at_once

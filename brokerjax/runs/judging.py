@@ -1,18 +1,11 @@
 """Judging saved runs: `evaluate` and `compare`."""
 
-from collections.abc import Sequence
-
-import numpy as np
-
+from brokerjax import user_code
 from brokerjax.errors import InputError
-from brokerjax.evaluation.statistics import (
-    describe,
-    difference_over_seeds,
-    summarise_paths,
-    summarise_seeds,
-)
+from brokerjax.evaluation.contrasts import Side, difference
+from brokerjax.evaluation.measures import Sample
 from brokerjax.rollout.randomness import Stream
-from brokerjax.runs.assembly import market_of
+from brokerjax.runs.assembly import value_of
 from brokerjax.runs.config import Config
 from brokerjax.runs.files import FORMAT_VERSION
 from brokerjax.runs.folder import Record, RunFolder
@@ -26,7 +19,7 @@ from brokerjax.runs.loading import (
     refuse_other_keys,
 )
 from brokerjax.runs.saved import saved_policies
-from brokerjax.runs.scoring import Scores, baselines, frozen_scores, paths_only, score_all
+from brokerjax.runs.scoring import baselines, frozen_scores, paths_only, score_all
 
 _COMPARED = ("payoff", "lq_loss", "action_rmse")
 
@@ -45,13 +38,20 @@ def judging_config(
             f"game.horizon cannot change: the policy counts down to {stored.game.horizon:g}. "
             "Train a new one for another horizon."
         )
+    if "game.pieces" in overrides:
+        user_code.named_by_user(config.user_code)
+    else:
+        folder.refuse_unnamed_code(config)
     return config
 
 
-def _test_scores(folder: RunFolder, config: Config, hardware: Hardware) -> dict[int, Scores]:
-    policies, market = saved_policies(folder), market_of(config.game)
-    entries = [(market, policy) for policy in policies.values()]
-    return dict(zip(policies, score_all(entries, Stream.TEST, config, hardware), strict=True))
+def tested(folder: RunFolder, config: Config, hardware: Hardware) -> Side:
+    """The folder's policies on the test paths of a `judging_config`."""
+    policies, trained = saved_policies(folder, config.game), folder.config()
+    scores = score_all([(config.game, p) for p in policies.values()], Stream.TEST, config, hardware)
+    frozen, value = frozen_scores(trained, config, hardware), value_of(config.game)
+    samples = {s: Sample(own | frozen, value) for s, own in zip(policies, scores, strict=True)}
+    return Side(samples, learns=trained.updates > 0)
 
 
 def _left_out(folder: RunFolder) -> int:
@@ -61,9 +61,8 @@ def _left_out(folder: RunFolder) -> int:
 def evaluate(folder: RunFolder, overrides: Flat) -> Record:
     config = judging_config(folder, overrides)
     hardware = announced_hardware(config)
-    scores = _test_scores(folder, config, hardware)
-    frozen = frozen_scores(folder.config(), config, hardware)
-    tests = {seed: summarise_paths(by_path | frozen) for seed, by_path in scores.items()}
+    side = tested(folder, config, hardware)
+    tests = {seed: sample.summary() for seed, sample in side.samples.items()}
     runs = [
         {"seed": seed, "status": run["status"], "test": tests.get(seed, run["test"])}
         for seed, run in folder.results().items()
@@ -77,22 +76,8 @@ def evaluate(folder: RunFolder, overrides: Flat) -> Record:
         "uses_model": config.agent.uses_model,
         **baselines(config, hardware),
         "runs": runs,
-        "summary": summarise_seeds(list(tests.values())) | counts,
+        "summary": side.summary() | counts,
     }
-
-
-def _over_paths(name: str, sides: Sequence[dict[int, Scores]]) -> list[float]:
-    """The interval due to the test paths alone, for these very policies."""
-    by_path = []
-    for side in sides:
-        if name == "action_rmse":  # to first order, a path's part in a root of a mean
-            squares = np.array([scores["squared_action_error"] for scores in side.values()], float)
-            root = np.sqrt(squares.mean(1, keepdims=True))
-            by_path.append(np.mean(root / 2 + squares / np.maximum(2 * root, 1e-30), 0))
-        else:
-            by_path.append(np.mean([scores[name] for scores in side.values()], 0, np.float64))
-    interval: list[float] = describe(by_path[0] - by_path[1])["ci95"]
-    return interval
 
 
 def compare(first: RunFolder, second: RunFolder, overrides: Flat) -> Record:
@@ -107,24 +92,13 @@ def compare(first: RunFolder, second: RunFolder, overrides: Flat) -> Record:
         )
     config = max(configs, key=lambda candidate: candidate.evaluation.paths)
     hardware = announced_hardware(config)
-    sides = [_test_scores(folder, paths_only(config), hardware) for folder in folders]
-    tests = [{seed: summarise_paths(scores) for seed, scores in side.items()} for side in sides]
-    for index, own in enumerate(configs):
-        if own.updates == 0:  # a controller is the same whatever its seed, so it pairs with any
-            tests[index] = dict.fromkeys(tests[1 - index], next(iter(tests[index].values())))
-    difference = {
-        name: difference_over_seeds(
-            *({s: test[name] for s, test in side.items()} for side in tests)
-        )
-        | {"ci95_over_paths": _over_paths(name, sides)}
-        for name in _COMPARED
-    }
+    sides = [tested(folder, paths_only(config), hardware) for folder in folders]
     described = [
         {
             "folder": str(folder.path),
-            "seeds": list(side),
+            "seeds": list(side.samples),
             "diverged": _left_out(folder),
-            "summary": summarise_seeds([summarise_paths(scores) for scores in side.values()]),
+            "summary": side.summary(),
         }
         for folder, side in zip(folders, sides, strict=True)
     ]
@@ -133,5 +107,5 @@ def compare(first: RunFolder, second: RunFolder, overrides: Flat) -> Record:
         "paths": config.evaluation.paths,
         "first": described[0],
         "second": described[1],
-        "difference": difference,
+        "difference": {name: difference(sides[0], sides[1], name) for name in _COMPARED},
     }

@@ -4,9 +4,9 @@ Every source becomes a flat dictionary of dotted keys, so combining sources is a
 """
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +19,8 @@ from pydantic_core import ErrorDetails
 from brokerjax.agents.settings import AGENT_SETTINGS
 from brokerjax.errors import InputError
 from brokerjax.runs.config import INCIDENTAL_KEYS, Config
+from brokerjax.runs.files import read_document
+from brokerjax.runs.yaml_text import refuse_misread_numbers
 
 Flat = dict[str, Any]
 Source = str | PathLike[str] | Mapping[str, Any]
@@ -51,11 +53,26 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f" Did you mean {nearest[0]}?" if nearest else ""
 
 
+def _plain(value: Any) -> Any:
+    """NumPy's values, paths, ranges and other libraries' lists as Python's own."""
+    if isinstance(value, PathLike):
+        return fspath(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+        if len(value) > MAX_FILE_BYTES:
+            raise InputError(f"A list of {len(value):,} values is too long for a config.")
+        return [_plain(item) for item in value]
+    return value
+
+
 def flatten(nested: Mapping[Any, Any], prefix: str = "") -> Flat:
     flat: Flat = {}
     for key, value in nested.items():
         name = f"{prefix}{key}"
-        entries = flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
+        entries = (
+            flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: _plain(value)}
+        )
         if twice := flat.keys() & entries.keys():
             raise InputError(f"{twice.pop()} is given twice. Keep one.")
         flat |= entries
@@ -77,6 +94,7 @@ def read_yaml(path: Path) -> dict[Any, Any]:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"it is larger than {MAX_FILE_BYTES} bytes")
+        refuse_misread_numbers(path.read_bytes())
         with path.open("rb") as stream:  # the YAML reader handles encodings itself
             content = OmegaConf.to_container(OmegaConf.load(stream), resolve=False)
     except _UNREADABLE as error:
@@ -102,7 +120,10 @@ def read_source(source: Source, folder: Path = Path(), seen: tuple[Path, ...] = 
             )
         if path.resolve() in seen:
             raise InputError(f"{path} extends itself, directly or through other files.")
-        flat, folder, seen = flatten(read_yaml(path)), path.parent, (*seen, path.resolve())
+        content = read_yaml(path)
+        if "format_version" in content:  # a run's own config.json
+            content = read_document(path, "config")["config"]
+        flat, folder, seen = flatten(content), path.parent, (*seen, path.resolve())
     parent = flat.pop("extends", None)
     if parent is None:
         return flat
@@ -121,6 +142,7 @@ def read_overrides(overrides: Iterable[Override]) -> Flat:
         if not (equals and text.strip()):
             raise InputError(f"{override!r} should have the form key=value, as in seeds=3.")
         try:
+            refuse_misread_numbers(text)
             parsed: Any = OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"]))
         except _UNREADABLE as error:
             raise InputError(f"Cannot read the value of {key}: {error}") from None

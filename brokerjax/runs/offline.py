@@ -23,23 +23,24 @@ class LoadedLog(NamedTuple):
     description: Record
 
 
-def _describe(log: Log, game: GameParameters) -> Record:
+def _describe(log: Log, midprice: np.ndarray, game: GameParameters) -> Record:
     """The logging policy's results, over the log's own episodes."""
     reference, payoffs = market_of(game).reference, log.rewards.sum(1, dtype=np.float64)
-    losses = reference.value - payoffs
-    if "signal" in log.columns:  # the same in expectation, with far less noise
+    losses = np.nan * payoffs if reference is None else reference.value - payoffs
+    if reference and "signal" in log.columns:  # the same in expectation, with far less noise
         gains = zip(STATE_NAMES, reference.gains.T.astype(np.float32), strict=True)
         errors = log.actions - sum(gain * log.columns[name] for name, gain in gains)
         losses = errors**2 @ np.float32(reference.curvature)
-    digest = hashlib.sha256()
-    for array in (log.actions, log.rewards, *log.columns.values()):
+    digest, loss = hashlib.sha256(), describe(losses)
+    columns = log.columns | {"price_change": midprice}  # as it was logged
+    for array in (log.actions, log.rewards, *columns.values()):
         digest.update(np.ascontiguousarray(array).data)
     return {
         "episodes": len(payoffs),
         "transitions": log.actions.size,
         "sha256": digest.hexdigest(),
         "payoff": describe(payoffs),
-        "lq_loss": describe(losses),
+        "lq_loss": loss | {"ci95": np.maximum(loss["ci95"], 0)},
     }
 
 
@@ -54,9 +55,9 @@ def _load(path: Path, changed_at: int, game: GameParameters) -> LoadedLog:
             f"{path} is on another grid than the config's. Set game.steps={table.steps} "
             f"game.horizon={table.horizon:g}, or extend the config from `brokerjax calibrate`."
         )
-    log = learners_view(table, game)
+    log, midprice = learners_view(table, game), table.columns["midprice"].astype(np.float32)
     del table
-    return LoadedLog(log, _describe(log, game))
+    return LoadedLog(log, _describe(log, midprice, game))
 
 
 def load_log(config: Config) -> LoadedLog | None:

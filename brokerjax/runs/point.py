@@ -15,6 +15,8 @@ from brokerjax.runs.offline import load_log, record_log
 from brokerjax.runs.scoring import baselines
 from brokerjax.training.loop import Schedule
 
+CLOCKS = ("compile_seconds", "train_seconds")
+
 
 class OpenPoint:
     """A point whose folder this process has locked."""
@@ -30,9 +32,21 @@ class OpenPoint:
         self._periods_logged: dict[int, int] = {}
         # Rows that were logged after the last checkpoint are about to be computed again.
         self.log_progress(append=False)
+        if self.results:  # so that a crash cannot leave it saying that all seeds are done
+            running = {"status": "running", "config": self.config.model_dump(mode="json")}
+            write_document(self.folder.metrics_file, self.folder.metrics() | running)
 
     def curve(self, seed: int) -> dict[str, np.ndarray]:
-        return curve_of(self.states[seed], self.schedule, self.config.transitions_per_update)
+        curve = curve_of(self.states[seed], self.schedule, self.config.transitions_per_update)
+        unknown = () if self.config.game.has_answer else ("validation_lq_loss", "exploration_cost")
+        return curve | {name: np.full(len(curve[name]), None) for name in unknown}
+
+    def record(self, result: Record) -> None:
+        """A result that an earlier release scored is kept beside the new one."""
+        earlier = self.results.get(result["seed"], {})
+        if "scored_in_format" in earlier:
+            result = result | {"format_1_test": earlier["test"]}
+        self.results[result["seed"]] = result
 
     def log_progress(self, append: bool = True) -> None:
         curves = {seed: run["curve"] for seed, run in self.results.items()}
@@ -61,7 +75,7 @@ class OpenPoint:
             **baselines(self.config, hardware),
             "log": self.folder.log(),
             "runs": runs,
-            "summary": _summary(runs),
+            "summary": _summary(runs, self.config),
             "timing": {
                 "compile_seconds": sum(run["timing"]["compile_seconds"] for run in runs),
                 "train_seconds": seconds,
@@ -80,17 +94,20 @@ def _header(config: Config, hardware: Hardware) -> Record:
     }
 
 
-def _summary(runs: list[Record]) -> Record:
-    measures = [
-        {
-            **run["test"],
-            "validation_payoff": run["validation_payoff"],
-            "exploration_cost": run["exploration_cost"],
-        }
-        for run in runs
-        if run["status"] == "done"
-    ]
-    return {**summarise_seeds(measures), "seeds": len(runs), "diverged": len(runs) - len(measures)}
+def _measures(run: Record) -> Record:
+    """What the summary describes, in the form of a test."""
+    test, last = run["test"], run.get("last_test") or {}
+    own = {name: run[name] for name in ("validation_payoff", "exploration_cost")}
+    intervals = {"validation_payoff": run.get("validation_payoff_ci95") or [None, None]}
+    for name in ("payoff", "lq_loss") if last and run["selection_transitions"] else ():
+        own[f"last_{name}"], intervals[f"last_{name}"] = last[name], last["ci95"][name]
+    return test | own | {"ci95": test["ci95"] | intervals}
+
+
+def _summary(runs: list[Record], config: Config) -> Record:
+    measures = [_measures(run) for run in runs if run["status"] == "done"]
+    counts = {"seeds": len(runs), "diverged": len(runs) - len(measures)}
+    return summarise_seeds(measures, learns=config.updates > 0) | counts
 
 
 def record_failure(point: Point, error: Exception, hardware: Hardware) -> None:
@@ -102,7 +119,7 @@ def record_failure(point: Point, error: Exception, hardware: Hardware) -> None:
         "reference": None,
         "baselines": None,
         "runs": [],
-        "summary": _summary([]),
+        "summary": _summary([], config),
         "timing": dict.fromkeys(["compile_seconds", "train_seconds", "transitions_per_second"]),
     }
     stored = folder.metrics() if folder.metrics_file.exists() else nothing_yet

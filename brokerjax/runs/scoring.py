@@ -10,34 +10,45 @@ from jax.sharding import Mesh
 
 from brokerjax.agents.minibatches import TEAM
 from brokerjax.agents.settings.model_based import SupervisedSettings
+from brokerjax.evaluation.measures import Sample
 from brokerjax.evaluation.paths import Market, Paths, score_paths
-from brokerjax.evaluation.statistics import summarise_paths
+from brokerjax.evaluation.tail import Tail, has_tail, shifted_paths, tail_of
+from brokerjax.game.parameters import GameParameters
 from brokerjax.programs import Prepared, Program
 from brokerjax.pytrees import as_float32, take
 from brokerjax.rollout.policy import LinearPolicy, Policy
 from brokerjax.rollout.randomness import Stream, stream_key
-from brokerjax.runs.assembly import fixed_rules, frozen_policy, market_of
+from brokerjax.runs.assembly import fixed_rules, frozen_policy, market_of, value_of
 from brokerjax.runs.config import Config
 from brokerjax.runs.hardware import Hardware
 from brokerjax.training.sharding import as_placed, over_runs, place
 
-Entry = tuple[Market, Policy]
+Entry = tuple[GameParameters, Policy]
 Scores = dict[str, np.ndarray]
 
 
 @lru_cache(maxsize=16)
-def _program(mesh: Mesh, count: int, block: int, unroll: int, held_out: bool) -> Program:
+def _program(mesh: Mesh, paths: Paths, held_out: bool) -> Program:
     # Whole blocks, so that a path's score does not depend on how many devices there are.
-    block = min(block, count)
-    portion = block * -(-count // (block * mesh.shape[TEAM]))
+    block = min(paths.block, paths.total)
+    portion = block * -(-paths.total // (block * mesh.shape[TEAM]))
 
-    def score(market: Market, policy: Policy, stream: Any, seed: Any) -> dict[str, jax.Array]:
-        first = portion * jax.lax.axis_index(TEAM)
-        paths = Paths(stream_key(stream, seed), portion, block, first, unroll)
-        return score_paths(market, policy, paths, held_out)
+    def score(market: Market, policy: Policy, tail: Tail | None, stream: Any, seed: Any) -> Any:
+        own = {"total": portion, "block": block, "first": portion * jax.lax.axis_index(TEAM)}
+        key = stream_key(stream, seed)
+        return score_paths(market, policy, paths._replace(key=key, **own), tail, held_out)
 
-    mapped = over_runs(score, mesh, per_run=2, shared=2, joined=True)
-    return Program(mapped, "score", mesh.devices.shape, portion, block, unroll, held_out)
+    mapped = over_runs(score, mesh, per_run=3, shared=2, joined=True)
+    return Program(mapped, "score", mesh.devices.shape, paths, held_out)
+
+
+def paths_of(stream: Stream, config: Config, hardware: Hardware) -> Paths:
+    """Less their key. The tail is the answer key's work, so it never helps to choose a policy."""
+    evaluation, is_test = config.evaluation, stream == Stream.TEST
+    plain = evaluation.paths if is_test else evaluation.selection_paths
+    extra = shifted_paths(plain) if is_test and has_tail(config.game) else 0
+    block, unroll = hardware.path_block(config.game.steps), hardware.unroll(config)
+    return Paths(None, plain + extra, block, unroll=unroll, plain=plain if extra else None)
 
 
 class Scorer(NamedTuple):
@@ -46,28 +57,30 @@ class Scorer(NamedTuple):
     program: Program
     mesh: Mesh
     at_once: int
-    paths: int
+    paths: Paths
     stream_and_seed: tuple[np.uint32, np.uint32]
 
     @classmethod
     def of(cls, policies: int, stream: Stream, config: Config, hardware: Hardware) -> "Scorer":
-        evaluation, is_test = config.evaluation, stream == Stream.TEST
-        paths = evaluation.paths if is_test else evaluation.selection_paths
+        paths = paths_of(stream, config, hardware)
         mesh, at_once = hardware.scoring_layout(config, paths, policies)
-        held_out = is_test and isinstance(config.agent, SupervisedSettings)
-        block = hardware.path_block(config.game.steps)
-        program = _program(mesh, paths, block, hardware.unroll(config), held_out)
-        return cls(program, mesh, at_once, paths, (np.uint32(stream), np.uint32(evaluation.seed)))
+        held_out = stream == Stream.TEST and isinstance(config.agent, SupervisedSettings)
+        stream_and_seed = (np.uint32(stream), np.uint32(config.evaluation.seed))
+        return cls(_program(mesh, paths, held_out), mesh, at_once, paths, stream_and_seed)
+
+    def _inputs(self, entry: Entry) -> Any:
+        game, policy = entry
+        return as_float32((market_of(game), policy, self.paths.plain and tail_of(game)))
 
     def prepare(self, example: Entry) -> Prepared:
-        shapes = as_placed(self.mesh, as_float32(example), self.at_once)
+        shapes = as_placed(self.mesh, self._inputs(example), self.at_once)
         return self.program.prepare(*shapes, *self.stream_and_seed)
 
     def score(self, batch: Sequence[Entry]) -> list[Scores]:
-        padded = [*batch, *[batch[-1]] * (self.at_once - len(batch))]
-        stacked = self.program(*place(self.mesh, as_float32(padded)), *self.stream_and_seed)
-        stacked = jax.device_get(stacked)
-        return [take(stacked, np.s_[index, : self.paths]) for index in range(len(batch))]
+        inputs = [self._inputs(entry) for entry in batch]
+        placed = place(self.mesh, inputs + inputs[-1:] * (self.at_once - len(batch)))
+        stacked = jax.device_get(self.program(*placed, *self.stream_and_seed))
+        return [take(stacked, np.s_[index, : self.paths.total]) for index in range(len(batch))]
 
 
 def score_all(
@@ -84,7 +97,8 @@ def score_all(
 
 def prepare_scoring(example: Entry, policies: int, config: Config, hardware: Hardware) -> None:
     """Start compiling what will score such policies, and the fixed rules beside them."""
-    Scorer.of(policies, Stream.TEST, config, hardware).prepare(example)
+    for stream in (Stream.VALIDATION, Stream.TEST):
+        Scorer.of(policies, stream, config, hardware).prepare(example)
     rules = rule_entries(config := paths_only(config))
     Scorer.of(len(rules), Stream.TEST, config, hardware).prepare(rules[0])
 
@@ -95,8 +109,8 @@ def paths_only(config: Config) -> Config:
 
 
 def rule_entries(config: Config) -> list[Entry]:
-    rules, market = fixed_rules(config.game), market_of(config.game)
-    return [(market, LinearPolicy(gains, config.game.dt)) for gains in rules.values()]
+    game = config.game
+    return [(game, LinearPolicy(gains, game.dt)) for gains in fixed_rules(game).values()]
 
 
 @lru_cache(maxsize=8)
@@ -107,9 +121,9 @@ def rule_scores(config: Config, hardware: Hardware) -> dict[str, Scores]:
 
 def baselines(config: Config, hardware: Hardware) -> dict[str, Any]:
     """The `reference` and `baselines` sections of metrics.json, on the config's test paths."""
-    scores = rule_scores(paths_only(config), hardware)
-    measures = {name: summarise_paths(by_path) for name, by_path in scores.items()}
-    reference = {"value": market_of(config.game).reference.value, **measures.pop("reference")}
+    scores, value = rule_scores(paths_only(config), hardware), value_of(config.game)
+    measures = {name: Sample(by_path, value).summary() for name, by_path in scores.items()}
+    reference = {"value": value, **measures.pop("reference")}
     return {"reference": reference, "baselines": measures}
 
 
@@ -118,9 +132,13 @@ def frozen_scores(trained: Config, judged: Config, hardware: Hardware) -> Scores
     if (frozen := frozen_policy(trained)) is None:
         return {}
     config = paths_only(judged)
-    (scores,) = score_all([(market_of(config.game), frozen)], Stream.TEST, config, hardware)
+    entry = (config.game, frozen.replace(action_limit=None))  # the market clips it
+    rivals = {
+        "frozen": score_all([entry], Stream.TEST, config, hardware)[0],
+        "reference": rule_scores(config, hardware)["reference"],
+    }
     return {
-        "frozen_payoff": scores["payoff"],
-        "frozen_lq_loss": scores["lq_loss"],
-        "reference_payoff": rule_scores(config, hardware)["reference"]["payoff"],
+        f"{rival}_{name}": scores[name]
+        for rival, scores in rivals.items()
+        for name in scores.keys() & {"payoff", "lq_loss"}
     }

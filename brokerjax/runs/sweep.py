@@ -28,7 +28,7 @@ def _refuse_other_sweep(out: Path, points: Sequence[SweepPoint]) -> None:
     refuse_foreign_folder(out, SWEEP_FILE)
     if not (out / SWEEP_FILE).exists():
         return
-    stored = read_document(out / SWEEP_FILE)["points"]
+    stored = read_document(out / SWEEP_FILE, "points")["points"]
     changed = differences({"points": len(stored)}, {"points": len(points)})
     for there, here in zip(stored, points, strict=False):
         config = build_config(flatten(there["config"]))
@@ -96,6 +96,8 @@ def run_sweep(
     with exclusive(out):
         _refuse_other_sweep(out, points)  # another process may have finished just now
         work = [Point(RunFolder(out / p.name).admit(p.config), out / p.name) for p in chosen]
+        for point in work:
+            point.folder.refuse_other_code(point.config)
         listing = [p._asdict() | {"config": p.config.model_dump(mode="json")} for p in points]
         write_document(out / SWEEP_FILE, {"points": listing})
         try:

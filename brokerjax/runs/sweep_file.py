@@ -83,6 +83,10 @@ class Claim(Settings):
             raise ValueError("give either covers, or above, below or both")
         if self.minus and self.over:
             raise ValueError("give minus or over, not both")
+        if self.measure.startswith("curve.validation"):
+            raise ValueError(
+                "all seeds share the curve's few paths, whose error is unknown. Use a test measure"
+            )
         return self
 
 

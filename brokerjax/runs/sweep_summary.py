@@ -15,22 +15,34 @@ _LEADING = ("validation_payoff", "payoff", "lq_loss", "action_rmse", "exploratio
 _CLOCKS = ("compile_seconds", "train_seconds")
 
 
+def _measure(name: str, described: Record) -> Record:
+    low, high = described.get("ci95", (None, None))
+    values = {"": described.get("mean"), "_std": described.get("std")}
+    return {name + end: v for end, v in (values | {"_ci95_low": low, "_ci95_high": high}).items()}
+
+
 def _measures(summary: Record) -> Record:
     row: Record = {}
     for name in dict.fromkeys([*_LEADING, *summary]):
-        described = summary.get(name, {})
-        if isinstance(described, dict):
-            low, high = described.get("ci95", (None, None))
-            row[name], row[f"{name}_std"] = described.get("mean"), described.get("std")
-            row[f"{name}_ci95_low"], row[f"{name}_ci95_high"] = low, high
+        if isinstance(described := summary.get(name, {}), dict):
+            row |= _measure(name, described)
     return row
 
 
 def _ranking(folder: RunFolder) -> Record:
     if (diagnosis := folder.diagnosis()) is None:
         return {}
-    one_sided = diagnosis["ranking"]["one_sided"]
-    return {"ranking_accuracy": {"mean": one_sided["accuracy"], "ci95": one_sided["ci95"]}}
+    centred = diagnosis["ranking"]["centred"]
+    return {
+        **_measure("ranking_accuracy", {"mean": centred["accuracy"], "ci95": centred["ci95"]}),
+        "ranking_accuracy_without_critic": centred["accuracy_without_critic"],
+        "beats_no_critic": diagnosis["beats_no_critic"],
+    }
+
+
+def _status(metrics: Record, seeds: list[int]) -> str:
+    status, ended = metrics.get("status", "pending"), {r["seed"] for r in metrics.get("runs", [])}
+    return "running" if status in ("done", "diverged") and not ended >= set(seeds) else status
 
 
 def _standing(row: Record) -> tuple[bool, float]:
@@ -41,7 +53,7 @@ def _standing(row: Record) -> tuple[bool, float]:
 
 def summary_rows(out: Path) -> list[Record]:
     """The rows, by game and then by rank. Test figures play no part in the order."""
-    points = read_document(out / SWEEP_FILE)["points"]
+    points = read_document(out / SWEEP_FILE, "points")["points"]
     swept = dict.fromkeys(key for point in points for key in point["values"])
     by_game: dict[str, list[Record]] = {}
     for point in points:
@@ -53,12 +65,16 @@ def summary_rows(out: Path) -> list[Record]:
             "label": point["label"],
             "game": None,
             "rank": None,
-            "status": metrics.get("status", "pending"),
+            "status": _status(metrics, point["config"]["seeds"]),
             **{key: point["values"].get(key) for key in swept},
             "seeds": summary.get("seeds", 0),
             "diverged": summary.get("diverged", 0),
-            **_measures(summary | _ranking(folder)),
-            "transitions": max((run["transitions"] for run in metrics.get("runs", [])), default=0),
+            **_measures(summary),
+            **_ranking(folder),
+            **{
+                cost: max((run.get(cost, 0) for run in metrics.get("runs", [])), default=0)
+                for cost in ("transitions", "selection_transitions")
+            },
             **{clock: metrics.get("timing", {}).get(clock) for clock in _CLOCKS},
             **{flag: metrics.get(flag) for flag in ("uses_reference", "uses_model")},
             "error": metrics.get("error"),

@@ -60,7 +60,7 @@ class RunState(NamedTuple):
     best_payoff: jax.Array
     best_update: jax.Array
     metric_sums: dict[str, jax.Array]  # [periods]
-    exploration_costs: jax.Array  # [periods]
+    exploration_costs: jax.Array  # [periods]; like the losses, zero without an answer key
     validation_payoffs: jax.Array  # [periods]
     validation_losses: jax.Array  # [periods]
 
@@ -87,7 +87,9 @@ def _update_agent(
             "newton_iterations": effort.iterations.max(),
             "fallbacks": effort.fell_back.sum(),
         }
-    return agent_state, metrics, step_losses(task.training_market.reference, x, actions).sum()
+    if (reference := task.training_market.reference) is None:
+        return agent_state, metrics, jnp.zeros(())
+    return agent_state, metrics, step_losses(reference, x, actions).sum()
 
 
 def start_without_metrics(schedule: Schedule, task: Task) -> RunState:
@@ -135,10 +137,10 @@ def _learn(
 def _validate(schedule: Schedule, task: Task, state: RunState, update: jax.Array) -> RunState:
     policy, period = task.agent.policy(state.agent), schedule.period_of(update)
     scores = score_paths(task.market, policy, schedule.validation(schedule.validation_paths))
-    payoff = scores["payoff"].mean()
+    payoff, loss = scores["payoff"].mean(), jnp.mean(scores.get("lq_loss", 0.0))
     validated = state._replace(
         validation_payoffs=state.validation_payoffs.at[period].set(payoff),
-        validation_losses=state.validation_losses.at[period].set(scores["lq_loss"].mean()),
+        validation_losses=state.validation_losses.at[period].set(loss),
     )
     is_due = state.updates_done == update + 1
     state = select(is_due, validated, state)

@@ -47,6 +47,11 @@ class AgentSettings(Settings):
         return getattr(self, "base_execution_cost", None)
 
     @property
+    def spans_limit(self) -> bool:
+        """Whether the policy's choices are laid out between the action limits it trained with."""
+        return False
+
+    @property
     def smooth_paths(self) -> int | None:
         """The paths that an update plays at once, if Newton's method can be expected to solve them.
 

@@ -66,6 +66,10 @@ class SACSettings(ContinuousSettings):
 
     name: Literal["sac"] = "sac"
 
+    @property
+    def spans_limit(self) -> bool:
+        return True
+
 
 class DQNSettings(OffPolicySettings):
     name: Literal["dqn"] = "dqn"
@@ -84,3 +88,7 @@ class DQNSettings(OffPolicySettings):
     @property
     def smooth_paths(self) -> None:
         return None
+
+    @property
+    def spans_limit(self) -> bool:
+        return True

@@ -36,6 +36,10 @@ class OnPolicySettings(ModelFreeSettings):
         return self.shaping or self.base_execution_cost is not None
 
     @property
+    def spans_limit(self) -> bool:
+        return self.distribution == "softmax"
+
+    @property
     def smooth_paths(self) -> int | None:
         return None if self.distribution == "softmax" else super().smooth_paths
 

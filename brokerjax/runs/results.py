@@ -1,0 +1,113 @@
+"""From trained runs to their results: choosing each one's policy, and testing it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from brokerjax.evaluation.measures import Sample
+from brokerjax.evaluation.offline import against_log
+from brokerjax.rollout.logged import Log
+from brokerjax.rollout.policy import Policy
+from brokerjax.rollout.randomness import Stream, stream_key
+from brokerjax.runs.arrays import write_policy
+from brokerjax.runs.assembly import value_of
+from brokerjax.runs.folder import Record
+from brokerjax.runs.hardware import Hardware
+from brokerjax.runs.point import CLOCKS, OpenPoint
+from brokerjax.runs.scoring import frozen_scores, score_all
+from brokerjax.training.loop import RunState, Task
+
+
+class Trained(NamedTuple):
+    point: OpenPoint
+    seed: int
+    task: Task
+    state: RunState
+
+
+class _Candidate(NamedTuple):
+    run: int  # its place in the batch
+    policy: Policy
+    update: int
+
+
+def _candidates(runs: Sequence[Trained], is_offline: bool) -> list[_Candidate]:
+    """Each run's last policy, and its best so far if that is another.
+
+    An offline run keeps its last, since a desk would have no simulator to choose with.
+    """
+    found = []
+    for index, (_, _, task, state) in enumerate(runs):
+        if not state.diverged:
+            found.append(_Candidate(index, task.agent.policy(state.agent), int(state.updates_done)))
+            if not is_offline and 0 < state.best_update < state.updates_done:
+                found.append(_Candidate(index, state.best_policy, int(state.best_update)))
+    return found
+
+
+def _unscored(run: Trained, candidates: int) -> Record:
+    """A run's entry in metrics.json, as it stays if the run has diverged."""
+    point, seed, _, state = run
+    config, curve = point.config, point.curve(seed)
+    paths = len(curve["update"]) * config.evaluation.validation_paths
+    paths += candidates * config.evaluation.selection_paths
+    chooses = config.updates and not config.agent.uses_log
+    cost = np.sum(state.exploration_costs, dtype=np.float64)
+    return {
+        "seed": seed,
+        "status": "diverged",
+        "transitions": int(state.updates_done) * config.transitions_per_update,
+        "selection_transitions": paths * config.game.steps if chooses else 0,
+        "test": dict.fromkeys(["payoff", "lq_loss", "action_rmse"]),
+        "last_test": None,
+        "chosen_update": None,
+        "validation_payoff": None,
+        "validation_payoff_ci95": None,
+        "engine": point.schedule.engine.name,
+        "fallbacks": int(np.sum(state.metric_sums.get("fallbacks", 0))),
+        "exploration_cost": cost if config.game.has_answer else None,
+        "curve": curve,
+        "timing": {clock: float(point.states[seed][clock]) for clock in CLOCKS},
+    }
+
+
+def _with_offline_measures(test: Record, run: Trained, policy: Policy, log: Log) -> Record:
+    key = stream_key(Stream.TEST, run.point.config.evaluation.seed)
+    for scores in jax.device_get(against_log(run.task.market, policy, log, key)):
+        own = Sample(scores).summary()
+        test = test | own | {part: test[part] | own[part] for part in ("standard_errors", "ci95")}
+    if run.point.config.game.has_answer:
+        for part in (test, test["standard_errors"], test["ci95"]):
+            part["true_value"] = part["payoff"]
+    return test
+
+
+def record_results(runs: Sequence[Trained], hardware: Hardware, log: Log | None) -> None:
+    """Save whichever candidate earns more on validation paths, and hand the points the results."""
+    config, candidates = runs[0].point.config, _candidates(runs, log is not None)
+    entries = [(runs[c.run].point.config.game, c.policy) for c in candidates]
+    validated, tested = (
+        score_all(entries, stream, config, hardware) for stream in (Stream.VALIDATION, Stream.TEST)
+    )
+    frozen = {p: frozen_scores(p.config, p.config, hardware) for p in {r.point for r in runs}}
+    for index, run in enumerate(runs):
+        own = [i for i, candidate in enumerate(candidates) if candidate.run == index]
+        result, value = _unscored(run, len(own)), value_of(run.point.config.game)
+        payoffs = {i: Sample({"payoff": validated[i]["payoff"]}).summary() for i in own}
+        tests = {i: Sample(tested[i] | frozen[run.point], value).summary() for i in own}
+        sound = [i for i in own if np.isfinite(payoffs[i]["payoff"])]
+        best = max(sound, key=lambda i: payoffs[i]["payoff"], default=None)
+        if best is not None and np.isfinite(tests[best]["payoff"]):
+            (_, policy, update), test = candidates[best], tests[best]
+            write_policy(run.point.folder.policy_file(run.seed), policy)
+            result |= {
+                "status": "done",
+                "test": test if log is None else _with_offline_measures(test, run, policy, log),
+                "last_test": tests[own[0]],
+                "chosen_update": update,
+                "validation_payoff": payoffs[best]["payoff"],
+                "validation_payoff_ci95": payoffs[best]["ci95"]["payoff"],
+            }
+        run.point.record(result)

@@ -1,0 +1,129 @@
+"""A user's own code: finding it by name, telling its versions apart, and whether they named it.
+
+A run folder may come from anyone. So code that only a stored config names is imported only if
+this user has named that very code before.
+"""
+
+import ast
+import hashlib
+import importlib.machinery
+import importlib.util
+import pkgutil
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from brokerjax.errors import InputError
+
+Digests = dict[str, str | None]  # by reference
+_imported: Digests = {}
+
+
+def resolve(reference: str) -> Any:
+    """The object that MODULE:NAME names. The working folder is searched last."""
+    if ":" not in reference:
+        raise InputError(f"{reference!r} should have the form MODULE:NAME, as in my_agent:Policy.")
+    if (here := str(Path.cwd())) not in sys.path:  # an installed command does not look there
+        sys.path.append(here)
+    try:
+        return pkgutil.resolve_name(reference)
+    except Exception as error:
+        raise InputError(f"Cannot load {reference}: {error!r}") from error
+
+
+def find(reference: str) -> Any:
+    """Like `resolve`, but a class or a function is called to make the object."""
+    found = resolve(reference)
+    # A PyTorch module is both callable and a policy.
+    if not callable(found) or (not isinstance(found, type) and hasattr(found, "act")):
+        return found
+    try:
+        return found()
+    except Exception as error:
+        raise InputError(f"Cannot load {reference}: {error!r}") from error
+
+
+def _root_of(top: str) -> Path | None:
+    """The folder that a top-level module would be imported from. Nothing is run."""
+    with suppress(ImportError, ValueError):
+        spec = importlib.util.find_spec(top)
+        spec = spec or importlib.machinery.PathFinder.find_spec(top, [str(Path.cwd())])
+        if spec and (place := next(iter(spec.submodule_search_locations or ()), spec.origin)):
+            return Path(place).parent
+    return None
+
+
+def _imports(source: str, package: str) -> Iterator[str]:
+    with suppress(SyntaxError, ImportError):  # importing it will say so
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                yield from (f"{base}.{alias.name}" for alias in node.names)
+
+
+def _sources(root: Path, module: str) -> dict[str, str]:
+    """The module, and those beside it that it imports. Other installed packages are left out."""
+    is_installed, top = root.name.endswith("-packages"), module.partition(".")[0]
+    found: dict[str, str] = {}
+    waiting = [module]
+    while waiting:
+        parts = waiting.pop().split(".")
+        if parts[0] == "brokerjax" or (is_installed and parts[0] != top):
+            continue
+        for depth in range(1, len(parts) + 1):
+            for file in ("/".join(parts[:depth]) + end for end in (".py", "/__init__.py")):
+                if file not in found and (root / file).is_file():
+                    found[file] = importlib.util.decode_source((root / file).read_bytes())
+                    waiting += _imports(found[file], ".".join(file.split("/")[:-1]))
+    return found
+
+
+def digest(reference: str) -> str | None:
+    """Of the source behind a reference, without running it. None if it has none."""
+    module = reference.partition(":")[0]
+    if module == "__main__":
+        script = Path(getattr(sys.modules[module], "__file__", ""))
+        root, module = script.parent, script.stem
+    elif (found := _root_of(module.partition(".")[0])) is None:
+        return None
+    else:
+        root = found
+    sources = sorted(_sources(root, module).items())
+    return hashlib.sha256(repr(sources).encode()).hexdigest() if sources else None
+
+
+def _receipt(reference: str, version: str | None) -> Path:
+    name = hashlib.sha256(f"{reference} {version}".encode()).hexdigest()
+    return platformdirs.user_state_path("brokerjax") / "named" / name
+
+
+def named_by_user(references: Iterable[str]) -> Digests:
+    """Import code that the user has just named, and remember that they did."""
+    versions = {reference: digest(reference) for reference in references}
+    for reference, version in versions.items():
+        if reference.partition(":")[0] not in sys.modules:
+            _imported.pop(reference, None)
+        resolve(reference)
+        if _imported.setdefault(reference, version) != version:
+            raise InputError(f"{reference} has been edited since Python imported it. Restart.")
+        with suppress(OSError):  # they will then have to name it again
+            if version is not None:
+                _receipt(reference, version).parent.mkdir(parents=True, exist_ok=True)
+                _receipt(reference, version).touch()
+    return versions
+
+
+def was_named(reference: str) -> bool:
+    is_running = reference in _imported and reference.partition(":")[0] in sys.modules
+    return is_running or _receipt(reference, digest(reference)).exists()
+
+
+def changed(stored: Mapping[str, str | None], references: Iterable[str]) -> list[str]:
+    """Those whose source is no longer the one that `stored` records."""
+    return [r for r in references if stored.get(r) is not None and stored[r] != digest(r)]
