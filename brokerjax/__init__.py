@@ -1,5 +1,6 @@
-"""Train and judge RL trading agents on a broker-trader game whose exact answer is known."""
+"""Train and judge RL trading agents on games whose exact answers are known."""
 
+from brokerjax.agents.settings.common import AgentSettings
 from brokerjax.api import (
     audit,
     calibrate,
@@ -14,10 +15,14 @@ from brokerjax.api import (
     solve,
     sweep,
     train,
+    trust,
 )
 from brokerjax.errors import InputError, RunFailed
+from brokerjax.games.base import Game
 
 __all__ = [
+    "AgentSettings",
+    "Game",
     "InputError",
     "RunFailed",
     "audit",
@@ -33,4 +38,5 @@ __all__ = [
     "solve",
     "sweep",
     "train",
+    "trust",
 ]

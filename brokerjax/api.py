@@ -8,15 +8,13 @@ import glob
 import hashlib
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from brokerjax.logs.schema import is_parquet
-from brokerjax.runs.config import Config
-from brokerjax.runs.files import plain, refuse_existing_file
-from brokerjax.runs.folder import Point, Record, RunFolder
-from brokerjax.runs.loading import (
+from brokerjax import user_code
+from brokerjax.config.loading import (
     JUDGING_KEYS,
     Override,
     Source,
@@ -27,6 +25,12 @@ from brokerjax.runs.loading import (
     refuse_other_keys,
     trainable,
 )
+from brokerjax.config.schema import Config
+from brokerjax.errors import InputError
+from brokerjax.logs.schema import is_parquet
+from brokerjax.runs.progress import announce
+from brokerjax.store.files import plain, refuse_existing_file
+from brokerjax.store.folder import Record, RunFolder, RunPlan
 
 if TYPE_CHECKING:
     from brokerjax.runs.saved import LoadedPolicy
@@ -40,36 +44,60 @@ def presets() -> dict[str, str]:
 
 
 def solve(config: Source | None = None, *overrides: Override) -> Record:
-    """The game's value, both players' gains and the grid check."""
+    """The game's value and best rule."""
     resolved = load_config(config, overrides)
-    from brokerjax.runs.answer import answer_key
+    from brokerjax.commands.solve import answer_key
 
     return plain(answer_key(resolved))
 
 
 def default_folder(source: Source | None, config: Config) -> Path:
-    """runs/NAME-HASH: the same config always maps to the same folder, and no other does.
-
-    The hash changes when a release adds a key, so the folders that exist are searched first.
-    """
+    """runs/NAME-HASH: the same config always maps to the same folder, and no other does."""
     name = Path(source).stem if isinstance(source, str | PathLike) else "default"
     digest = hashlib.sha256(json.dumps(identity(config), sort_keys=True).encode()).hexdigest()
-    own = Path("runs", f"{name}-{digest[:8]}")
-    others = () if own.exists() else sorted(own.parent.glob(glob.escape(name) + "-" + "?" * 8))
-    return next((path for path in others if RunFolder(path).holds(config)), own)
+    return Path("runs", f"{name}-{digest[:8]}")
+
+
+def plan_run(source: Source | None, overrides: Sequence[Override], out: Location | None) -> RunPlan:
+    """What `train` would run, and where.
+
+    A run that the first release began keeps that release's presets, defaults and folder.
+    """
+    config = trainable(load_config(source, overrides))
+    own = default_folder(source, config) if out is None else Path(out)
+    alike = sorted(own.parent.glob(glob.escape(own.name[:-8]) + "?" * 8)) if out is None else [own]
+    folders = [RunFolder(path) for path in ([own] if own.exists() else alike)]
+    if any(folder.began_in_first_release() for folder in folders):
+        with suppress(InputError):
+            old = load_config(source, overrides, as_first=True)
+            found = [f for f in folders if f.began_in_first_release() and f.holds(old)]
+            # That release gave each `unroll` a folder of its own.
+            for folder in sorted(
+                found, key=lambda f: f.keys()["training.unroll"] != old.training.unroll
+            ):
+                announce(f"{folder.path} began under 0.1.0, and keeps that release's defaults.")
+                return RunPlan(old, folder.path)
+    return RunPlan(config, own)
+
+
+def carry_out(plan: RunPlan) -> Record:
+    plan.folder.admit(plan.config)
+    from brokerjax.runs.execution import execute_alone
+
+    execute_alone(plan)
+    return plan.folder.metrics()
 
 
 def train(
     config: Source | None = None, *overrides: Override, out: Location | None = None
 ) -> Record:
     """Train every seed, or carry on where `out` left off. Returns the content of metrics.json."""
-    resolved = trainable(load_config(config, overrides))
-    folder = RunFolder(default_folder(config, resolved) if out is None else Path(out))
-    folder.admit(resolved)
-    from brokerjax.runs.execution import execute_alone
+    return carry_out(plan_run(config, overrides, out))
 
-    execute_alone(Point(resolved, folder.path))
-    return folder.metrics()
+
+def trust(*references: str) -> None:
+    """Allow run folders to import each MODULE:NAME, as its source now stands."""
+    user_code.named_by_user(references)
 
 
 def evaluate(folder: Location, *overrides: Override) -> Record:
@@ -109,11 +137,12 @@ def sweep(
     profile: Location | None = None,
 ) -> list[Record]:
     """Run a sweep file, or carry on where `out` left off. Returns the rows of summary.json."""
-    from brokerjax.runs.sweep_file import read_sweep
+    from brokerjax.sweeps.file import read_sweep
+    from brokerjax.sweeps.summary import began_in_first_release
 
-    content = read_sweep(Path(file), overrides)
-    from brokerjax.runs.launch import read_profile
-    from brokerjax.runs.sweep import run_sweep
+    content = read_sweep(Path(file), overrides, began_in_first_release(Path(out)))
+    from brokerjax.commands.sweep import run_sweep
+    from brokerjax.sweeps.launch import read_profile
 
     launcher = None if profile is None else read_profile(Path(profile))
     return run_sweep(content, Path(out), _patterns(only), launcher)
@@ -121,10 +150,10 @@ def sweep(
 
 def plan_sweep(file: Location, *overrides: Override, only: Sequence[str] = ()) -> Record:
     """A sweep's groups, batches and memory on this machine, without running it."""
-    from brokerjax.runs.sweep_file import read_sweep
+    from brokerjax.sweeps.file import read_sweep
 
     points = read_sweep(Path(file), overrides).points
-    from brokerjax.runs.sweep import chosen_points, describe_plan
+    from brokerjax.commands.sweep import chosen_points, describe_plan
 
     return describe_plan(chosen_points(points, _patterns(only)))
 
@@ -134,7 +163,7 @@ def audit(policy: Any, *overrides: Override, config: Source | None = None) -> Re
     changes = read_overrides(overrides)
     resolved = load_config(config, [changes])
     refuse_other_keys(changes, JUDGING_KEYS)
-    from brokerjax.runs import audit as auditing
+    from brokerjax.commands import audit as auditing
 
     return plain(auditing.audit(policy, resolved))
 
@@ -144,7 +173,7 @@ def collect(config: Source | None = None, *overrides: Override, out: Location) -
     path = Path(out)
     is_parquet(path)
     refuse_existing_file(path)
-    from brokerjax.runs import collecting
+    from brokerjax.commands import collect as collecting
 
     return collecting.collect(
         *collecting.logger_of(config or "noisy-pass-through", overrides), path
@@ -156,7 +185,7 @@ def calibrate(log: Location, *overrides: Override, out: Location | None = None) 
     supplied = read_overrides(overrides)
     if out is not None:
         refuse_existing_file(Path(out))
-    from brokerjax.runs import calibration
+    from brokerjax.commands import calibrate as calibration
 
     return plain(calibration.calibrate(Path(log), supplied, None if out is None else Path(out)))
 

@@ -13,14 +13,14 @@ import typer
 import yaml
 
 from brokerjax import api
+from brokerjax.config.loading import load_config, trainable
 from brokerjax.errors import InputError, RunFailed
 from brokerjax.reporting import tables
-from brokerjax.runs.files import to_json
-from brokerjax.runs.loading import load_config, trainable
 from brokerjax.runs.process import configure_process
+from brokerjax.store.files import to_json
 
 app = typer.Typer(
-    help="Train and judge RL trading agents on a game whose exact answer is known.",
+    help="Train and judge RL trading agents on games whose exact answers are known.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -79,18 +79,16 @@ def train(
 ) -> None:
     """Train all seeds and score them. Run it again to resume or to add seeds."""
     source, overrides = split_arguments(arguments)
-    config = trainable(load_config(source, overrides))
     if print_config:
-        resolved = config.model_dump(mode="json")
+        resolved = trainable(load_config(source, overrides)).model_dump(mode="json")
         sys.stdout.write(
             to_json(resolved) if as_json else yaml.safe_dump(resolved, sort_keys=False)
         )
         return
     atexit.register(gc.freeze)  # a last collection would only delay the exit
-    out = out or api.default_folder(source, config)
-    metrics = api.train(config.model_dump(mode="json"), out=out)
+    metrics = api.carry_out(plan := api.plan_run(source, overrides, out))
     _show(metrics, as_json, tables.run_tables(metrics))
-    typer.echo(f"Results: {out / 'metrics.json'}", err=True)
+    typer.echo(f"Results: {plan.folder.metrics_file}", err=True)
     if diverged := metrics["summary"]["diverged"]:
         raise RunFailed(f"{diverged} seeds diverged. Try a lower agent.learning_rate.")
 
@@ -203,6 +201,12 @@ def calibrate(
 def report(folder: Folder) -> None:
     """Write an HTML report and its figures for a run or a sweep."""
     typer.echo(api.report(folder))
+
+
+@app.command()
+def trust(references: Annotated[list[str], typer.Argument(metavar="MODULE:NAME ...")]) -> None:
+    """Let run folders import this code, as it now stands."""
+    api.trust(*references)
 
 
 def _leave(message: object, status: int) -> NoReturn:

@@ -1,9 +1,11 @@
 """Which kind of device the code being traced will run on."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import jax
+
+from brokerjax import user_code
 
 
 def on_cpu() -> bool:
@@ -23,9 +25,19 @@ def full_precision() -> str:
 
 
 @contextmanager
-def in_float64_on_cpu() -> Iterator[None]:
-    """For long chains of tiny float64 operations, which a GPU would launch one by one."""
+def in_float64() -> Iterator[None]:
+    """JAX remembers a NumPy constant in the precision that it first traced it in, as a user's
+    code may have one, and then fails in the other. So it is made to forget."""
+    forget = jax.clear_caches if user_code.is_in_use() else lambda: None
+    forget()
+    try:
+        with jax.enable_x64(True):
+            yield
+    finally:
+        forget()
+
+
+def on_host() -> AbstractContextManager[None]:
+    """For long chains of tiny operations, which a GPU would launch one by one."""
     has_cpu = "cpu" in (jax.config.values["jax_platforms"] or "cpu").split(",")
-    device = jax.local_devices(backend="cpu" if has_cpu else None)[0]
-    with jax.enable_x64(True), jax.default_device(device):
-        yield
+    return jax.default_device(jax.local_devices(backend="cpu" if has_cpu else None)[0])

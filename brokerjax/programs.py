@@ -15,8 +15,7 @@ from typing import Any, NamedTuple
 
 import jax
 
-from brokerjax import caches
-from brokerjax.game.parameters import GameParameters
+from brokerjax import caches, user_code
 from brokerjax.platforms import on_cpu
 
 _TRACED_LIBRARIES = ("jax", "jaxlib", "flax", "optax", "distrax", "chex", "numpy")
@@ -50,15 +49,10 @@ def _code_digest() -> str:
     return digest.hexdigest()
 
 
-def _runs_foreign_code(arguments: Any) -> bool:
-    parts = jax.tree.leaves(arguments, is_leaf=lambda node: isinstance(node, GameParameters))
-    return any(isinstance(part, GameParameters) and part.pieces for part in parts)
-
-
-def _trace_file(identity: Hashable, arguments: Any) -> Path | None:
-    """Named by all that tracing reads. A user's piece could change unseen, so it has none."""
+def _trace_file(identity: Hashable) -> Path | None:
+    """Named by all that tracing reads. Others' code could change unseen, so it has none."""
     folder = os.environ.get("BROKERJAX_TRACE_DIR")
-    if not folder or _runs_foreign_code(arguments):
+    if not folder or user_code.is_in_use():
         return None
     context = (_code_digest(), sorted(jax.config.values.items()))
     description = re.sub(r" at 0x\w+", "", repr((identity, context)))
@@ -104,7 +98,7 @@ class Program:
             def function(*leaves: Any) -> Any:
                 return self._function(*jax.tree.unflatten(structure, leaves))
 
-            path = _trace_file((self._name, self._constants, signature), arguments)
+            path = _trace_file((self._name, self._constants, signature))
             traced = function if path is None else _stored_trace(path, function, leaves, is_cpu)
             traced.__name__ = self._name  # as JAX's logs and profiles show it
             lowered = jax.jit(traced).lower(*leaves)

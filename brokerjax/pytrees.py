@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
-from brokerjax.settings import Settings
+from brokerjax.settings import Traced, on_new_traced_section, traced_sections
 
 Tree = TypeVar("Tree")
 
@@ -17,30 +17,28 @@ def _holds_float(annotation: Any) -> bool:
     return annotation is float or any(_holds_float(part) for part in get_args(annotation))
 
 
-def traced_fields(section: type[Settings]) -> tuple[str, ...]:
-    """The keys of `section` that compiled code takes as data."""
-    return tuple(k for k, field in section.model_fields.items() if _holds_float(field.annotation))
-
-
-def static_part(settings: Settings) -> Hashable:
-    """Equal for settings that can share a compilation. Whether a traced key is null counts."""
-    traced = traced_fields(type(settings))
-    return tuple(value is None if key in traced else value for key, value in settings)
-
-
-def register_settings(section: type[Settings]) -> None:
-    """Make `section` a pytree whose leaves are its traced fields."""
-    traced = traced_fields(section)
+def _register(section: type[Traced]) -> None:
+    traced = tuple(k for k, field in section.model_fields.items() if _holds_float(field.annotation))
     static = tuple(name for name in section.model_fields if name not in traced)
 
-    def flatten(settings: Settings) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
+    def flatten(settings: Traced) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
         leaves = [(jax.tree_util.GetAttrKey(name), getattr(settings, name)) for name in traced]
         return leaves, tuple(getattr(settings, name) for name in static)
 
-    def unflatten(fixed: tuple[Any, ...], leaves: Any) -> Settings:
+    def unflatten(fixed: tuple[Any, ...], leaves: Any) -> Traced:
         return section.model_construct(**dict(zip(static + traced, (*fixed, *leaves), strict=True)))
 
     jax.tree_util.register_pytree_with_keys(section, flatten, unflatten)
+
+
+for _section in traced_sections:
+    _register(_section)
+on_new_traced_section.append(_register)
+
+
+def static_part(tree: Any) -> Hashable:
+    """Equal for trees that can share a compilation. Whether a traced key is null counts."""
+    return jax.tree.structure(tree)
 
 
 def as_float32(tree: Tree) -> Tree:
@@ -73,3 +71,8 @@ def by_path_vector(like: Tree) -> tuple[Callable[[Tree], jax.Array], Callable[[j
     unravel = ravel_pytree(take(like, (..., 0)))[1]
     ravel = jax.vmap(lambda tree: ravel_pytree(tree)[0], in_axes=-1, out_axes=-1)
     return ravel, jax.vmap(unravel, in_axes=-1, out_axes=-1)
+
+
+def row_of(tables: Tree, number: Any) -> Tree:
+    """Like `take`, for tables that may be NumPy's while the number is traced."""
+    return jax.tree.map(lambda table: jnp.asarray(table)[number], tables)

@@ -9,6 +9,7 @@ import hashlib
 import importlib.machinery
 import importlib.util
 import pkgutil
+import shlex
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -20,7 +21,12 @@ import platformdirs
 from brokerjax.errors import InputError
 
 Digests = dict[str, str | None]  # by reference
-_imported: Digests = {}
+_imported: Digests = {}  # by module, as first met
+_named: set[str] = set()
+
+
+def is_in_use() -> bool:
+    return bool(_imported)
 
 
 def resolve(reference: str) -> Any:
@@ -29,6 +35,10 @@ def resolve(reference: str) -> Any:
         raise InputError(f"{reference!r} should have the form MODULE:NAME, as in my_agent:Policy.")
     if (here := str(Path.cwd())) not in sys.path:  # an installed command does not look there
         sys.path.append(here)
+    if (module := reference.partition(":")[0]) not in sys.modules:
+        _imported.pop(module, None)
+    if module not in _imported:
+        _imported[module] = digest(reference)
     try:
         return pkgutil.resolve_name(reference)
     except Exception as error:
@@ -107,11 +117,10 @@ def named_by_user(references: Iterable[str]) -> Digests:
     """Import code that the user has just named, and remember that they did."""
     versions = {reference: digest(reference) for reference in references}
     for reference, version in versions.items():
-        if reference.partition(":")[0] not in sys.modules:
-            _imported.pop(reference, None)
         resolve(reference)
-        if _imported.setdefault(reference, version) != version:
+        if _imported[reference.partition(":")[0]] != version:
             raise InputError(f"{reference} has been edited since Python imported it. Restart.")
+        _named.add(reference)
         with suppress(OSError):  # they will then have to name it again
             if version is not None:
                 _receipt(reference, version).parent.mkdir(parents=True, exist_ok=True)
@@ -120,8 +129,17 @@ def named_by_user(references: Iterable[str]) -> Digests:
 
 
 def was_named(reference: str) -> bool:
-    is_running = reference in _imported and reference.partition(":")[0] in sys.modules
+    is_running = reference in _named and reference.partition(":")[0] in sys.modules
     return is_running or _receipt(reference, digest(reference)).exists()
+
+
+def refuse_unnamed(references: Iterable[str], source: Path) -> None:
+    """Call before importing code that a stored file names."""
+    if unnamed := [reference for reference in references if not was_named(reference)]:
+        raise InputError(
+            f"{source} would import {unnamed[0]!r}, which you have not named in its present form. "
+            f"If you trust that code, say so once: brokerjax trust -- {shlex.join(unnamed)}"
+        )
 
 
 def changed(stored: Mapping[str, str | None], references: Iterable[str]) -> list[str]:

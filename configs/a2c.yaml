@@ -1,4 +1,4 @@
-# Advantage actor-critic, holding each action for 50 steps.
+# Advantage actor-critic, holding each action for 10 steps.
 agent:
   name: a2c
 training:

@@ -4,5 +4,5 @@ agent:
   network:
     actor: gains
 training:
-  transitions: 128e6
-  steps: 100
+  transitions: 64e6
+  steps: 500

@@ -1,4 +1,4 @@
-# Deep deterministic policy gradient, holding each action for 50 steps.
+# Deep deterministic policy gradient, holding each action for 10 steps.
 agent:
   name: ddpg
 training:

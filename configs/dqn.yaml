@@ -1,4 +1,4 @@
-# Double Q-learning over 21 speeds, holding each action for 50 steps.
+# Double Q-learning over 21 speeds, holding each action for 10 steps.
 agent:
   name: dqn
 training:

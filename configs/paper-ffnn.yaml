@@ -26,7 +26,7 @@ agent:
     critic: mlp
     hidden: [64, 64]
     activation: relu
-    urgency: false
+    splines: false
     midprice: true
     scale_outputs: false
 evaluation:

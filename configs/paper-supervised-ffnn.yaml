@@ -11,7 +11,7 @@ agent:
     actor: mlp
     hidden: [64, 64]
     activation: relu
-    urgency: false
+    splines: false
     midprice: true
     scale_outputs: false
 evaluation:

@@ -1,4 +1,4 @@
-# REINFORCE with a learned baseline, holding each action for 50 steps.
+# REINFORCE with a learned baseline, holding each action for 10 steps.
 agent:
   name: reinforce
 training:

@@ -1,4 +1,4 @@
-# Soft actor-critic with a tuned temperature, holding each action for 50 steps.
+# Soft actor-critic with a tuned temperature, holding each action for 10 steps.
 agent:
   name: sac
 training:

@@ -1,4 +1,4 @@
-# Twin delayed DDPG, holding each action for 50 steps.
+# Twin delayed DDPG, holding each action for 10 steps.
 agent:
   name: td3
 training:

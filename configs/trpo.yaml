@@ -1,4 +1,4 @@
-# Trust region policy optimisation, holding each action for 50 steps.
+# Trust region policy optimisation, holding each action for 10 steps.
 agent:
   name: trpo
 training:

@@ -1,9 +1,10 @@
-# Paired PPO for a GPU: 2,048 paths an update on the full grid, holding each action for 20 steps.
+# Paired PPO for a GPU: 2,048 paths an update on the full grid, holding each action for 10 steps.
 agent:
   paths: 2048
-  decisions: 250
+  decisions: 500
   minibatches: 25
   exploration: 0.5
+  learning_rate: 3e-3
 training:
   transitions: 2048e6
 evaluation:

@@ -7,11 +7,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from brokerjax.evaluation.paths import Market, step_losses
+from brokerjax.config.schema import Config, EngineName
+from brokerjax.evaluation.paths import step_regrets
+from brokerjax.evaluation.rules import reference_policy
+from brokerjax.exact.solution import Problem, problem_of
 from brokerjax.pytrees import as_float32
-from brokerjax.rollout.episodes import Engine, play
-from brokerjax.runs.assembly import agent_of, market_of, reference_policy
-from brokerjax.runs.config import Config, EngineName
+from brokerjax.rollout.engines import Engine
+from brokerjax.rollout.episodes import play
+from brokerjax.runs.assembly import agent_of
 
 # Of the largest entry. A network's is tight enough to catch TF32, which keeps three digits.
 TOLERANCES = {"networks": 2e-5, "episodes": 2e-3}
@@ -51,12 +54,12 @@ def networks(config: Config) -> float:
 
 
 def episodes(config: Config, learner: bool, engine: EngineName = "sequential") -> float:
-    def scores(engine: Engine, market: Market, policy: Any, shocks: Any, noise: Any) -> Any:
-        played = play(market.game, policy, shocks, None, noise, 1, engine)
-        losses = step_losses(market.reference, played.x, played.outcomes.action)
-        return jnp.stack([played.rewards("terminal", market.game.parameters), losses]).sum(1)
+    def scores(engine: Engine, problem: Problem, policy: Any, shocks: Any, noise: Any) -> Any:
+        played = play(problem.dynamics, policy, shocks, noise, engine=engine)
+        losses = step_regrets(problem.answer, played.states.x, played.outcomes.action)
+        return jnp.stack([played.rewards(), losses]).sum(1)
 
     policy = _actor(config) if learner else reference_policy(config.game)
     draws = np.random.default_rng(2).normal(size=(config.game.steps, 4, _PATHS))
-    inputs = (market_of(config.game), policy, draws[:, :3], draws[:, 3])
+    inputs = (problem_of(config.game), policy, draws[:, :3], draws[:, 3, :, None])
     return _against_float64(partial(scores, Engine(engine)), partial(scores, Engine()), *inputs)

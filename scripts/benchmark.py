@@ -14,9 +14,9 @@ import peers
 import waits
 import workloads
 
-from brokerjax.runs.files import to_json
+from brokerjax.config.loading import load_config
 from brokerjax.runs.hardware import Hardware
-from brokerjax.runs.loading import load_config
+from brokerjax.store.files import to_json
 
 ONE, FIVE = "brokerjax, 1 seed", "brokerjax, 5 seeds"
 RATIOS = [

@@ -23,10 +23,10 @@ import peers
 import waits
 import workloads
 
-from brokerjax.runs.config import Config
-from brokerjax.runs.files import to_json
+from brokerjax.config.loading import load_config
+from brokerjax.config.schema import Config
 from brokerjax.runs.hardware import Hardware
-from brokerjax.runs.loading import load_config
+from brokerjax.store.files import to_json
 
 LAST_START_SECONDS = 390  # leaves the last figure a minute and a half
 TRAINING_SECONDS = 80

@@ -7,20 +7,20 @@ from pathlib import Path
 from benchmark_sweep import peak_gigabytes
 
 import brokerjax
-from brokerjax.exact.solution import solve_game
-from brokerjax.game.parameters import GameParameters
+from brokerjax.exact.solution import problem_of, score_rule
+from brokerjax.games.broker.game import Broker
 
 
 def calibrated_losses(folder: Path, signal: bool) -> list[float]:
     """The exact LQ loss, in the true game, of the hedge solved from each of five logs."""
-    truth, losses = solve_game(GameParameters()), []
+    truth, losses = problem_of(Broker()), []
     for seed in range(5):
         log = folder / f"{signal}-{seed}.parquet"
         brokerjax.collect(
             None, {"collect": {"episodes": 250, "seed": seed, "signal": signal}}, out=log
         )
-        believed = solve_game(GameParameters(**brokerjax.calibrate(log)["game"]))
-        losses.append(float(truth.score(believed.reference.gains).lq_loss))
+        believed = problem_of(Broker(**brokerjax.calibrate(log)["game"]))
+        losses.append(float(score_rule(truth.dynamics, believed.answer.rule).lq_loss))
     return losses
 
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import matplotlib
 
 from brokerjax.reporting import tables
+from brokerjax.reporting.conduct import conduct_plots
 from brokerjax.reporting.figures import STYLE
-from brokerjax.reporting.sections import behaviour_plots
-from brokerjax.runs.folder import RunFolder
-from brokerjax.runs.sweep_summary import SWEEP_FILE, summary_rows
+from brokerjax.store.folder import RunFolder
+from brokerjax.sweeps.summary import SWEEP_FILE, summary_rows
 
 
 def markdown(table: tables.Table) -> str:
@@ -27,7 +27,7 @@ def main(folder: Path) -> None:
             print(markdown(table))
         return
     with matplotlib.rc_context(STYLE):
-        gains = next(behaviour_plots(RunFolder(folder)))
+        gains = next(conduct_plots(RunFolder(folder)))
         gains.figure.savefig(Path(__file__).parents[1] / "docs" / "gains.png")
 
 

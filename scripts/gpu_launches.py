@@ -17,20 +17,20 @@ import jax
 import numpy as np
 
 from brokerjax.cli import split_arguments
+from brokerjax.config.loading import load_config, trainable
+from brokerjax.config.schema import Config
 from brokerjax.errors import InputError
+from brokerjax.logs.loading import load_log
 from brokerjax.programs import Prepared
 from brokerjax.pytrees import as_float32
 from brokerjax.rollout.randomness import Stream
 from brokerjax.runs import scoring
 from brokerjax.runs.assembly import schedule_of, task_of
 from brokerjax.runs.batches import plan
-from brokerjax.runs.config import Config
-from brokerjax.runs.files import to_json
-from brokerjax.runs.folder import Point
 from brokerjax.runs.hardware import GIGABYTE, USABLE_SHARE, Hardware
-from brokerjax.runs.loading import load_config, trainable
-from brokerjax.runs.offline import load_log
-from brokerjax.runs.sweep_file import read_sweep
+from brokerjax.store.files import to_json
+from brokerjax.store.folder import RunPlan
+from brokerjax.sweeps.file import read_sweep
 from brokerjax.training.batch import batch_loop
 from brokerjax.training.sharding import as_placed, as_shared
 
@@ -48,11 +48,13 @@ def _inspect(prepared: Prepared) -> tuple[h100.Launches, float, str]:
 def _scoring(entry: Any, runs: int, config: Config, hardware: Hardware) -> dict[str, Any]:
     """At the most: two candidates a run are compared and tested, and then the fixed rules."""
     rules = scoring.paths_only(config)
-    rule_entries = scoring.rule_entries(rules)
     stages = [
         (entry, 2 * runs, Stream.VALIDATION, config),
         (entry, 2 * runs, Stream.TEST, config),
-        (rule_entries[0], len(rule_entries), Stream.TEST, rules),
+        *(
+            (next(iter(own.values())), len(own), Stream.TEST, rules)
+            for own in scoring.rules_by_shape(config.game)
+        ),
     ]
     launches, memory = 0, []
     for example, count, stream, own in stages:
@@ -71,7 +73,7 @@ def measure(configs: Sequence[Config], cards: int, hlo: Path | None = None) -> d
     config = configs[0]
     limit = config.training.memory_gb or USABLE_SHARE * h100.MEMORY_BYTES / GIGABYTE
     hardware = Hardware(h100.cards(cards), limit * GIGABYTE)
-    (group, *_) = plan([Point(each, Path()) for each in configs], hardware)
+    (group, *_) = plan([RunPlan(each, Path()) for each in configs], hardware)
     runs, task, loaded = len(group.batches[0]), task_of(config), load_log(config)
     mesh, engine = hardware.training_mesh(config, runs), hardware.engine(config, runs)
     schedule, runs_each = schedule_of(config, hardware, engine), -(-runs // mesh.size)

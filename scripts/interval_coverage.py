@@ -16,13 +16,13 @@ import numpy as np
 
 import brokerjax
 from brokerjax.evaluation.measures import Sample
+from brokerjax.exact.solution import value_of
 from brokerjax.rollout.randomness import Stream
-from brokerjax.runs.assembly import value_of
-from brokerjax.runs.folder import RunFolder
 from brokerjax.runs.hardware import Hardware
 from brokerjax.runs.judging import judging_config
 from brokerjax.runs.saved import saved_policies
 from brokerjax.runs.scoring import score_all
+from brokerjax.store.folder import RunFolder
 
 CASES = {"controller": ("agent.name=hedge", "seeds=1"), "learner": ("seeds=1",)}
 LEAST_COVERAGE, WIDEST_SHARE = 0.9, 0.2

@@ -10,12 +10,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from brokerjax.game.dynamics import Game, initial_state, step
-from brokerjax.game.observation import observe
-from brokerjax.game.parameters import STATE_NAMES
-from brokerjax.game.rewards import training_reward
-from brokerjax.networks.scales import scales_of
+from brokerjax.games.broker.game import STATE_NAMES
+from brokerjax.games.broker.scales import scales_of
+from brokerjax.games.dynamics import Dynamics
+from brokerjax.games.observation import observe
 from brokerjax.pytrees import select
+from brokerjax.rollout.stepping import begin, proceed
 from brokerjax.training.sharding import mesh_for, over_runs, place
 
 PATHS, EPOCHS, MINIBATCH, HIDDEN = 16, 4, 2000, (64, 64)
@@ -27,23 +27,23 @@ class OnePath:
 
     default_params = None
 
-    def __init__(self, game: Game) -> None:
-        self.parameters, self.gains = game.parameters, jnp.asarray(game.informed_gains, jnp.float32)
-        s = scales_of(game.parameters)
+    def __init__(self, dynamics: Dynamics) -> None:
+        self.dynamics, s = (
+            dynamics.replace(table=jnp.float32(dynamics.table)),
+            scales_of(dynamics.game),
+        )
         self.scale = np.float32([s.horizon, s.inventory, s.inventory, s.impact, s.signal, s.speed])
 
     def reset(self, key: Any, params: None) -> Any:
-        number, state = jnp.zeros((), int), initial_state(self.parameters)
-        return observe(NAMES, self.parameters, number, state) / self.scale, (number, state)
+        now, seen = begin.__wrapped__(self.dynamics, NAMES, jnp.zeros((3, 1)))
+        return seen[0] / self.scale, now
 
     def step(self, key: Any, now: Any, action: jax.Array, params: None) -> Any:
-        p, (number, state) = self.parameters, now
-        shock = jax.random.normal(key, (3,))
-        after, outcome = step(p, self.gains[number], state, action[0] * p.action_limit, shock)
-        done = number == p.steps - 1
-        reward = training_reward("running", p, state.x, outcome, done)
-        now = select(done, self.reset(key, None)[1], (number + 1, after))
-        return observe(NAMES, p, *now) / self.scale, now, reward, done, {}
+        game, shock = self.dynamics.game, jax.random.normal(key, (3, 1))
+        speed, done = action[None] * game.action_limit, now.number == game.steps - 1
+        after, _, reward = proceed.__wrapped__(self.dynamics, NAMES, now, speed, shock, "running")
+        now = select(done, self.reset(key, None)[1], after)
+        return observe(NAMES, self.dynamics, *now)[0] / self.scale, now, reward[0], done, {}
 
     def action_space(self, params: None) -> Any:
         from gymnax.environments.spaces import Box
@@ -56,13 +56,13 @@ class OnePath:
         return Box(-np.inf, np.inf, (len(NAMES),))
 
 
-def rejax_ppo(game: Game, seeds: int, sharded: bool = False) -> Callable[[], Any]:
+def rejax_ppo(dynamics: Dynamics, seeds: int, sharded: bool = False) -> Callable[[], Any]:
     """Seeds are vmapped, as rejax's own examples do, or also `sharded` over the devices."""
     import rejax
 
-    steps = game.parameters.steps
+    steps = dynamics.game.steps
     ppo = rejax.PPO.create(
-        env=OnePath(game),
+        env=OnePath(dynamics),
         num_envs=PATHS,
         num_steps=steps,
         num_epochs=EPOCHS,
@@ -76,13 +76,13 @@ def rejax_ppo(game: Game, seeds: int, sharded: bool = False) -> Callable[[], Any
     return lambda: compiled(state)
 
 
-def stable_baselines_ppo(game: Game, seeds: int) -> Callable[[], Any]:
+def stable_baselines_ppo(dynamics: Dynamics, seeds: int) -> Callable[[], Any]:
     """It trains one seed at a time, so its rate is the same for any number of them."""
     from gymnasium.spaces import Box
     from stable_baselines3 import PPO
     from stable_baselines3.common.vec_env import VecEnv
 
-    path = OnePath(game)
+    path = OnePath(dynamics)
 
     @jax.jit
     def advance(key: jax.Array, now: Any, actions: jax.Array) -> Any:
@@ -109,7 +109,7 @@ def stable_baselines_ppo(game: Game, seeds: int) -> Callable[[], Any]:
     paths = Paths(PATHS, Box(-np.inf, np.inf, (len(NAMES),)), Box(-1, 1, (1,)))
     paths.reset()
     paths.step(np.zeros((PATHS, 1), np.float32))
-    steps = game.parameters.steps
+    steps = dynamics.game.steps
     ppo = PPO(
         "MlpPolicy",
         paths,

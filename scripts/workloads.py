@@ -10,13 +10,15 @@ import jax
 import numpy as np
 import peers
 
+from brokerjax.config.loading import load_config
+from brokerjax.config.schema import Config
 from brokerjax.evaluation.paths import Paths, score_paths
+from brokerjax.evaluation.rules import reference_policy
+from brokerjax.exact.solution import problem_of
 from brokerjax.programs import Program
 from brokerjax.pytrees import as_float32
-from brokerjax.runs.assembly import market_of, reference_policy, schedule_of, task_of
-from brokerjax.runs.config import Config
+from brokerjax.runs.assembly import schedule_of, task_of
 from brokerjax.runs.hardware import Hardware
-from brokerjax.runs.loading import load_config
 from brokerjax.training.batch import batch_loop
 from brokerjax.training.sharding import mesh_for, over_runs, place
 
@@ -38,14 +40,14 @@ def simulator(config: Config, paths: int, unroll: int = 1) -> Workload:
     """Episodes under the reference policy, drawing the shocks and summing the payoff."""
     hardware, steps = Hardware.for_config(config), config.game.steps
     mesh = mesh_for(hardware.devices, paths)
-    each, block = paths // mesh.size, hardware.path_block(steps)
+    each, block = paths // mesh.size, hardware.path_block(config.game)
 
-    def payoffs(market: Any, policy: Any, seed: jax.Array) -> jax.Array:
+    def payoffs(problem: Any, policy: Any, seed: jax.Array) -> jax.Array:
         own = Paths(jax.random.key(seed), each, block, unroll=unroll)
-        return score_paths(market, policy, own)["payoff"]
+        return score_paths(problem, policy, own)["payoff"]
 
     def prepare() -> Run:
-        entry = as_float32((market_of(config.game), reference_policy(config.game)))
+        entry = as_float32((problem_of(config.game), reference_policy(config.game)))
         inputs = place(mesh, [(*entry, np.uint32(seed)) for seed in range(mesh.size)])
         return _timed_call(Program(over_runs(payoffs, mesh, per_run=3), "simulator"), *inputs)
 
@@ -92,7 +94,7 @@ def ppo(config: Config, seeds: int, paths: int = peers.PATHS, **training: Any) -
 
 
 def peer(config: Config, library: Callable[..., Run], seeds: int = 1, **options: Any) -> Workload:
-    prepare = partial(library, market_of(config.game).game, seeds, **options)
+    prepare = partial(library, problem_of(config.game).dynamics, seeds, **options)
     return Workload(seeds * peers.PATHS * config.game.steps, prepare)
 
 

@@ -65,3 +65,27 @@ def write_yaml(path, content):
 def contents(folder):
     files = (p for p in folder.rglob("*") if p.is_file() and p.name != ".lock")
     return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def follow(game, gains):
+    """The unclipped policy gains[n]·x."""
+    from brokerjax.games.linear import rule_of_gains
+    from brokerjax.rollout.policy import LinearPolicy
+
+    return LinearPolicy(rule_of_gains(gains), game.dt, game.state_names)
+
+
+def best_gains(game):
+    from brokerjax.exact.solution import problem_of
+
+    return problem_of(game).answer.rule[:, 0, :-1]
+
+
+def exact_score(game, gains):
+    from brokerjax.exact.solution import problem_of, score_rule
+
+    return score_rule(problem_of(game).dynamics, follow(game, gains).rule)
+
+
+def simple_gains(game):
+    return {name: rule[:, 0, :-1] for name, rule in game.own_baselines().items()}

@@ -12,12 +12,12 @@ import brokerjax
 from brokerjax.agents.base import Progress
 from brokerjax.agents.replay import Replay
 from brokerjax.agents.trpo import trust_region_step
+from brokerjax.config.loading import load_config
 from brokerjax.evaluation.paths import Paths, score_paths
-from brokerjax.networks.distributions import Gaussian, Softmax, Squashed
-from brokerjax.pytrees import stack, take
+from brokerjax.networks.critics import ActionCritic
+from brokerjax.pytrees import take
 from brokerjax.rollout.simulator import Simulator
 from brokerjax.runs.assembly import task_of
-from brokerjax.runs.loading import load_config
 
 KEY = jax.random.key(0)
 # Holding 3, with no clients: sell evenly at 3 / (1 + a/φ) = 2.5, for a value of −9 / (1/a + 1/φ).
@@ -63,38 +63,51 @@ def task(preset, *changes):
 
 def solve_probe(run):
     def update(state, number):
-        simulator, key = Simulator(run.market.game), jax.random.fold_in(KEY, number)
+        simulator, key = Simulator(run.problem.dynamics), jax.random.fold_in(KEY, number)
         state, report = run.agent.update(state, simulator, key, Progress(number, UPDATES))
         return state, report.metrics
 
     state, metrics = jax.lax.scan(update, run.agent.init(KEY), jnp.arange(UPDATES))
+    found = jax.tree.map(lambda m: m[-50:].mean(), metrics) | examine(run, state)
+    return found, examine(run, run.agent.init(KEY))
+
+
+def examine(run, state):
     policy = run.agent.policy(state)
-    carry, found = policy.initial_carry(1), jax.tree.map(lambda m: m[-50:].mean(), metrics)
-    if hasattr(policy, "value"):
+    carry, found = policy.initial_carry(1), {}
+    if "value" in policy.abilities:
         found["value"] = policy.value(carry, START)[0]
-    if hasattr(policy, "q_value"):
-        found["q_of_waiting"] = policy.q_value(carry, START, jnp.array([-1.0]))[0]
-    loss = score_paths(run.market, policy, Paths(KEY, 256, 256))["lq_loss"].mean()
-    return found | {"action": policy.act(carry, START)[1][0], "lq_loss": loss}
+    if "q_value" in policy.abilities:
+        found["q_of_waiting"] = policy.q_value(carry, START, jnp.array([[-1.0]]))[0]
+    loss = score_paths(run.problem, policy, Paths(KEY, 256, 256))["lq_loss"].mean()
+    return found | {"action": policy.act(carry, START)[1][0, 0], "lq_loss": loss}
+
+
+def checks(liquidation, hedging):
+    passed = {
+        "action": liquidation["action"] == pytest.approx(-2.5, abs=0.15),
+        "selling": liquidation["lq_loss"] < 0.03,  # never selling loses 7.5
+        "hedging": hedging["lq_loss"] < 0.03,  # never hedging loses about 1
+    }
+    if "value" in liquidation:
+        passed["value"] = liquidation["value"] == pytest.approx(-1.5, abs=0.1)
+    if "q_of_waiting" in liquidation:  # H = aΔt + Δt² / (0.75 / a + 1 / φ), and the miss is 1.5
+        cost = liquidation["value"] - liquidation["q_of_waiting"]
+        passed["q"] = cost == pytest.approx((0.05 + 0.0625 / 4.75) * 1.5**2, rel=0.25)
+    return passed
 
 
 @pytest.mark.parametrize("name", PROBED)
-def test_each_agent_finds_known_actions_and_values(name):
+def test_each_agent_finds_known_actions_and_values_that_it_lacks_untrained(name):
     preset, changes = PROBED[name]
     probe = jax.jit(solve_probe)
-    liquidation, hedging = (probe(task(preset, changes, game)) for game in ({}, HEDGING))
+    trained, untrained = zip(*(probe(task(preset, changes, g)) for g in ({}, HEDGING)), strict=True)
 
-    assert liquidation["action"] == pytest.approx(-2.5, abs=0.15)
-    assert liquidation["lq_loss"] < 0.03  # never selling loses 7.5
-    assert hedging["lq_loss"] < 0.03  # never hedging loses about 1
-    assert ("value" in liquidation) == (name not in ("reinforce-no-baseline", "apg"))
-    if "value" in liquidation:
-        assert liquidation["value"] == pytest.approx(-1.5, abs=0.1)
-    if "q_of_waiting" in liquidation:  # H = aΔt + Δt² / (0.75 / a + 1 / φ), and the miss is 1.5
-        cost = liquidation["value"] - liquidation["q_of_waiting"]
-        assert cost == pytest.approx((0.05 + 0.0625 / 4.75) * 1.5**2, rel=0.25)
+    assert all(checks(*trained).values()), trained
+    assert not any(checks(*untrained).values()), untrained
+    assert ("value" in trained[0]) == (name not in ("reinforce-no-baseline", "apg"))
     if name == "sac":
-        assert abs(liquidation["excess_entropy"]) < 0.2
+        assert abs(trained[0]["excess_entropy"]) < 0.2
 
 
 def test_a_trust_region_step_is_the_natural_gradient_scaled_to_the_limit():
@@ -118,14 +131,14 @@ def test_a3c_workers_are_left_with_weights_of_different_ages():
     run = task("a3c")
     state, report = jax.jit(
         lambda: run.agent.update(
-            run.agent.init(KEY), Simulator(run.market.game), KEY, Progress(0, 9)
+            run.agent.init(KEY), Simulator(run.problem.dynamics), KEY, Progress(0, 9)
         )
     )()
-    biases = state.copies["actor"]["params"]["weights"]["Perceptron_0"]["Dense_1"]["bias"]
+    gains = state.copies["actor"]["params"]["time_weights"]["Dense_0"]["kernel"]
 
     chex.assert_trees_all_equal(take(state.copies, -1), state.learner.weights)
-    assert len(np.unique(biases[:, 0])) == 4
-    assert report.trades.actions.shape == (4, 4 * 32)  # every worker's episodes are priced
+    assert len(np.unique(gains[:, 0, 0])) == 4
+    assert report.trades.actions.shape == (4, 1, 4 * 32)  # every worker's episodes are priced
 
 
 def test_replay_forgets_the_oldest_and_never_samples_an_empty_row():
@@ -136,35 +149,51 @@ def test_replay_forgets_the_oldest_and_never_samples_an_empty_row():
     assert sorted(replay.rows[:, 0].tolist()) == [1, 2, 3, 4, 5]
 
 
-def test_softmax_draws_follow_its_probabilities():
-    noise = stats.norm.ppf((np.arange(1000) + 0.5) / 1000)
-    choice = Softmax(jnp.array([-1.0, 0, 1]), jnp.log(jnp.array([0.2, 0.5, 0.3])))
+def untrained(preset, *changes, paths=1):
+    run = task(preset, *changes)
+    policy = run.agent.policy(jax.jit(run.agent.init)(KEY))
+    return run, policy, policy.example_inputs(paths)[1]
 
-    assert np.unique(choice.draw(noise), return_counts=True)[1].tolist() == [200, 500, 300]
-    assert choice.typical() == pytest.approx(0.1)
-    assert choice.log_prob(jnp.array(1.0)) == pytest.approx(np.log(0.3))
+
+def test_softmax_draws_follow_its_probabilities():
+    _, policy, features = untrained(
+        "a2c", {"agent.distribution": "softmax", "agent.speeds": 3}, paths=1000
+    )
+    noise = stats.norm.ppf((np.arange(1000) + 0.5) / 1000)[:, None]
+    shape = jax.tree.map(
+        lambda w: np.log([0.2, 0.5, 0.3]) if w.shape == (3,) else w, policy.weights["shape"]
+    )
+    policy = policy.including(shape=shape).with_chooser(log_std=20.0)
+    chooser, top = policy.chooser, policy.limits.high
+
+    draws = policy.choose((), features, noise)[1]
+    assert np.unique(draws, return_counts=True)[1].tolist() == [200, 500, 300]
+    np.testing.assert_allclose(policy.choose((), features)[1], 0.1 * top[0], rtol=1e-4)
+    log_prob = chooser.distribution(policy, (), features).log_prob(chooser.outcome(policy, top))
+    np.testing.assert_allclose(log_prob, np.log(0.3), rtol=1e-5)
 
 
 def test_a_squashed_density_integrates_to_one_and_is_finite_at_the_limit():
-    squashed, noise = Squashed(Gaussian(jnp.array(1.0), jnp.array(0.7)), 2), np.linspace(-5, 5, 999)
-    density = np.exp(squashed.log_prob_of_draw(noise))
+    (_, policy, features), noise = untrained("sac", paths=999), np.linspace(-5, 5, 999)[:, None]
+    draws, log_density = policy.chooser.draw_with_log_prob(policy, features, noise)
+    far, log_far = policy.chooser.draw_with_log_prob(policy, features, 999.0)
 
-    assert integrate.trapezoid(density, squashed.draw(noise)) == pytest.approx(1, abs=1e-3)
-    assert squashed.draw(99.0) == 2
-    assert np.isfinite(squashed.log_prob_of_draw(99.0))
+    assert integrate.trapezoid(np.exp(log_density[0]), draws.ravel()) == pytest.approx(1, abs=1e-3)
+    np.testing.assert_allclose(far, policy.limits.high[0], rtol=1e-6)
+    assert np.isfinite(log_far).all()
 
 
 @pytest.mark.parametrize(("preset", "expected"), [("td3", -1), ("sac", -1), ("ddpg", 2)])
 def test_twin_critics_believe_the_lower(preset, expected):
-    run = task(preset)
-    policy = run.agent.policy(jax.jit(run.agent.init)(KEY)).including(log_temperature=-99.0)
+    run, policy, later = untrained(preset, paths=2)
 
-    class Disagreeing(type(policy)):
-        def q_parts(self, features, actions, critic=0):
-            return (2, -1)[critic] + 0 * actions, 0
+    class Disagreeing(ActionCritic):
+        def parts(self, policy, features, actions, which=0):
+            return (2, -1)[which] + 0 * actions[..., 0], 0
 
-    policy = Disagreeing(**vars(policy))
-    later = stack([take(policy.blank_inputs(2)[1], 0)])
+    policy = policy.including(log_temperature=-99.0).replace(
+        critic=Disagreeing(**vars(policy.critic))
+    )
     np.testing.assert_allclose(run.agent.later_values(policy, policy, later, KEY), expected, 1e-6)
 
 

@@ -5,23 +5,25 @@ import jax
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from support import SMALL, command, read_json, strict_json
+from support import SMALL, best_gains, command, exact_score, read_json, strict_json
 
 import brokerjax
 import brokerjax.adapters.gymnasium
 from brokerjax.adapters.gymnax import Broker
-from brokerjax.exact.solution import solve_game
-from brokerjax.game.parameters import STATE_NAMES, GameParameters
+from brokerjax.exact.solution import value_of
+from brokerjax.games.broker.game import STATE_NAMES
+from brokerjax.games.broker.game import Broker as BrokerGame
 
 GAME = {"steps": 50, "action_limit": None}
-SOLUTION = solve_game(GameParameters(**GAME))
+MARKET = BrokerGame(**GAME)
+GAINS, VALUE = best_gains(MARKET), value_of(MARKET)
 JUDGING = {key: SMALL[key] for key in ("game.steps", "evaluation.paths")}
 
 
 class Linear:
     observation_names = ("time", *STATE_NAMES)
 
-    def __init__(self, gains=SOLUTION.reference.gains):
+    def __init__(self, gains=GAINS):
         self.gains = gains
 
     def initial_carry(self, paths):
@@ -45,12 +47,12 @@ def test_gymnasiums_checker_passes(information):
 def test_the_reference_earns_its_value_in_the_vector_environment():
     envs = gymnasium.make_vec("brokerjax/Broker-v0", 20_000, game=GAME)
     (seen, _), payoff, endings = envs.reset(seed=0), 0, []
-    for gains in SOLUTION.reference.gains:
+    for gains in GAINS:
         seen, rewards, terminated, truncated, _ = envs.step(seen[:, 2:] @ gains[:, None])
         payoff += rewards
         endings.append((terminated.all(), truncated.any()))
 
-    assert payoff.mean() == pytest.approx(SOLUTION.reference.value, abs=0.01)
+    assert payoff.mean() == pytest.approx(VALUE, abs=0.01)
     assert endings == [(False, False)] * 49 + [(True, False)]
     seen, rewards, terminated, *_ = envs.step(np.zeros((20_000, 1)))
     assert not (seen[:, 0].any() or rewards.any() or terminated.any())
@@ -68,12 +70,12 @@ def test_the_reference_earns_its_value_in_the_gymnax_environment():
             seen, state, reward, done, _ = env.step(key, state, (seen[2:] @ gains)[None], params)
             return (seen, state), (reward, done)
 
-        rows = (SOLUTION.reference.gains, jax.random.split(key, 50))
+        rows = (GAINS, jax.random.split(key, 50))
         return jax.lax.scan(one_step, env.reset(key, params), rows)
 
     (seen, _), (rewards, done) = jax.vmap(episode)(jax.random.split(jax.random.key(0), 20_000))
 
-    assert float(rewards.sum(1).mean()) == pytest.approx(SOLUTION.reference.value, abs=0.01)
+    assert float(rewards.sum(1).mean()) == pytest.approx(VALUE, abs=0.01)
     assert done[0].tolist() == [False] * 49 + [True]
     assert env.observation_space(params).contains(seen[0])
 
@@ -99,12 +101,12 @@ def test_gymnax_ends_an_episode_at_its_most_steps():
 
 
 def test_an_audit_prices_a_wrong_gain_and_says_when_it_is_wrong():
-    gains = SOLUTION.reference.gains.copy()
+    gains = GAINS.copy()
     gains[10:15, 3] *= 0.5
     found = brokerjax.audit(Linear(gains), {"game": GAME, "evaluation.paths": 20_000})
     (low, high), worst = found["lq_loss"]["ci95"], found["gains"]["worst"]
 
-    assert low < SOLUTION.score(gains).lq_loss < high
+    assert low < exact_score(MARKET, gains).lq_loss < high
     assert worst[0]["variable"] == "signal"
     assert 0.2 <= worst[0]["time"] < 0.3
     assert worst[0]["policy"] == pytest.approx(worst[0]["optimal"] / 2, rel=1e-3)
@@ -142,7 +144,7 @@ def test_a_q_function_is_ranked(sign, accuracy):
     [
         ({"act": lambda c, o: 1 / 0}, "act raised ZeroDivisionError.* at step 0"),
         ({"act": lambda c, o: (c, np.where(o[:, 0] > 0.5, np.nan, 0))}, "step 26 .* NaN"),
-        ({"act": lambda c, o: (c, o[:, :1])}, r"shape \(200, 1\). It should be \(200,\)"),
+        ({"act": lambda c, o: (c, o[:, :2])}, r"shape \(200, 2\). It should be \(200,\)"),
         ({"act": lambda c, o: o[:, 0]}, "should return a pair"),
         ({"act": lambda c, o: (c, None)}, "not an array of numbers"),
         ({"observation_names": ["price"]}, "some of: time, dt"),

@@ -7,7 +7,7 @@ from pathlib import Path
 import jax.numpy as jnp
 from support import SMALL, read_json
 
-from brokerjax.runs.loading import load_config
+from brokerjax.config.loading import load_config
 
 SCRIPTS = Path(__file__).parents[1] / "scripts"
 

@@ -9,10 +9,10 @@ from omegaconf import OmegaConf
 from support import command, strict_json
 
 import brokerjax
+from brokerjax.config.loading import flat_keys, load_config, trainable
 from brokerjax.runs.assembly import policy_template
-from brokerjax.runs.launch import read_profile
-from brokerjax.runs.loading import flat_keys, load_config, trainable
-from brokerjax.runs.sweep_file import read_sweep
+from brokerjax.sweeps.file import read_sweep
+from brokerjax.sweeps.launch import read_profile
 
 ROOT = Path(__file__).parents[1]
 

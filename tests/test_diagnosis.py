@@ -2,18 +2,18 @@ import jax
 import numpy as np
 import pytest
 from flax import struct
+from support import best_gains, follow
 
 from brokerjax.evaluation.critic import Probe, compare_actions, explained_variance
 from brokerjax.evaluation.ranking import summarise_comparisons
 from brokerjax.exact.quadratic import quadratic_game
-from brokerjax.exact.solution import solve_game
-from brokerjax.game.observation import step_at
-from brokerjax.game.parameters import GameParameters
+from brokerjax.exact.solution import problem_of
+from brokerjax.games.broker.game import Broker
+from brokerjax.games.observation import step_at
 from brokerjax.rollout.policy import LinearPolicy
-from brokerjax.runs.assembly import market_of
 
-GAME = GameParameters(steps=1000, action_limit=None)
-PROBE = Probe(states=240)
+GAME = Broker(steps=1000, action_limit=None)
+PROBE = Probe(np.array([20.0]), states=240)
 
 
 class Critic(LinearPolicy):
@@ -37,28 +37,31 @@ def float64():
 @pytest.fixture
 def exact():
     """A policy off the optimum, so that centred pairs are not ties, with its true value."""
-    solution = solve_game(GAME)
-    gains = solution.reference.gains * [1, 1, 1, 0.7, 1]
-    game = jax.device_get(quadratic_game(solution.game))
+    gains = best_gains(GAME) * [1, 1, 1, 0.7, 1]
+    game = jax.device_get(quadratic_game(problem_of(GAME).dynamics))
+    z, loading = [0, 1, 2, 3, 4, 6], game.loadings[0, :5]  # this game has no constant terms
     matrices, constants = [np.zeros((5, 5))], [0.0]
     for n in reversed(range(GAME.steps)):
         later, act = matrices[0], np.vstack([np.eye(5), gains[n]])
-        move = game.transitions[n] @ act
-        matrices.insert(0, act.T @ game.rewards[n] @ act + move.T @ later @ move)
-        constants.insert(0, constants[0] + np.trace(later @ game.shock_covariance))
+        move = game.transitions[n, :5][:, z] @ act
+        matrices.insert(0, act.T @ game.rewards[n, z][:, z] @ act + move.T @ later @ move)
+        constants.insert(0, constants[0] + np.trace(later @ loading @ loading.T))
     return Critic(
-        gains,
-        GAME.dt,
+        **vars(follow(GAME, gains)),
         matrices=np.array(matrices),
         constants=np.array(constants),
         slopes=np.zeros(GAME.steps),
     )
 
 
+@jax.jit
+def compare(policy):
+    return compare_actions(problem_of(GAME).dynamics, policy, jax.random.key(0), PROBE)
+
+
 def diagnose(policy):
-    market = market_of(GAME)
-    found = jax.jit(compare_actions, static_argnums=3)(market, policy, jax.random.key(0), PROBE)
-    return summarise_comparisons([jax.device_get(found)], market.reference, PROBE.gap, GAME)
+    found = compare(policy)
+    return summarise_comparisons([jax.device_get(found)], PROBE.gaps, GAME)
 
 
 def test_an_exact_critic_is_always_right(exact):
@@ -90,7 +93,9 @@ def test_a_slope_error_of_twice_the_cost_is_one_unit_of_action(exact):
 
 
 def test_explained_variance_rewards_the_true_value(exact):
-    explain = jax.jit(lambda p: explained_variance(market_of(GAME), p, jax.random.key(0), PROBE))
+    explain = jax.jit(
+        lambda p: explained_variance(problem_of(GAME).dynamics, p, jax.random.key(0), PROBE)
+    )
     blank, true, overdone = (
         float(
             explain(exact.replace(matrices=k * exact.matrices, constants=k * exact.constants + 1))

@@ -13,12 +13,13 @@ from support import SMALL, read_json
 
 import brokerjax
 from brokerjax.agents import advantages
+from brokerjax.config.loading import load_config
 from brokerjax.rollout import newton
-from brokerjax.rollout.episodes import Engine, play
-from brokerjax.rollout.randomness import market_shocks
+from brokerjax.rollout.engines import Engine
+from brokerjax.rollout.episodes import play
+from brokerjax.rollout.randomness import game_shocks
 from brokerjax.runs.assembly import task_of
 from brokerjax.runs.hardware import Hardware
-from brokerjax.runs.loading import load_config
 
 STEPS, PATHS = 60, 6
 PIECES = {
@@ -36,7 +37,7 @@ CASES = {
 
 @partial(jax.jit, static_argnums=0)
 def played(engine, game, policy, shocks, noise):
-    return play(game, policy, shocks, None, noise, STEPS // len(noise), Engine(engine))
+    return play(game, policy, shocks, noise, hold=STEPS // len(noise), engine=Engine(engine))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -46,14 +47,16 @@ def test_both_engines_play_the_same_twins(name, seed, limit, spread):
     changes, hold = CASES[name]
     game = {"steps": STEPS, "action_limit": limit, "resilience": 2, "initial_broker_inventory": 1}
     run = task_of(load_config(SMALL, [{"game": game, "agent.network.hidden": [5]}, changes]))
-    policy = run.agent.policy(run.agent.init(jax.random.key(0))).replace(log_std=np.float32(0))
+    policy = run.agent.policy(run.agent.init(jax.random.key(0))).with_chooser(log_std=np.float32(0))
     random = np.random.default_rng(seed)
     weights = jax.tree.map(lambda w: w + spread * random.normal(size=w.shape), policy.weights)
-    shocks = market_shocks(run.market.game.parameters, jax.random.key(seed), jnp.arange(PATHS // 2))
-    noise = np.float32(random.normal(size=(STEPS // hold, PATHS // 2)))
+    shocks = game_shocks(run.problem.dynamics.game, jax.random.key(seed), jnp.arange(PATHS // 2))
+    noise = np.float32(random.normal(size=(STEPS // hold, PATHS // 2, 1)))
     inputs = (policy.replace(weights=weights), jnp.tile(shocks, 2), np.hstack([noise, -noise]))
 
-    parallel, sequential = (played(e, run.market.game, *inputs) for e in ("parallel", "sequential"))
+    parallel, sequential = (
+        played(e, run.problem.dynamics, *inputs) for e in ("parallel", "sequential")
+    )
 
     assert (np.abs(sequential.proposed_actions) > limit).any()
     assert parallel.effort.fell_back.sum() < PATHS / 2

@@ -2,17 +2,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax import struct
-from support import GOLDEN
+from support import GOLDEN, best_gains, exact_score, follow, simple_gains
 
 import brokerjax
 from brokerjax.evaluation.paths import Paths, score_paths
-from brokerjax.exact.hedges import simple_hedges
-from brokerjax.exact.solution import solve_game, training_value
-from brokerjax.game.parameters import GameParameters
+from brokerjax.exact.solution import problem_of, training_values, value_of
+from brokerjax.games.broker.game import Broker
 from brokerjax.pytrees import as_float32
-from brokerjax.rollout.policy import LinearPolicy
-from brokerjax.runs.assembly import market_of
+from brokerjax.rollout.policy import Policy
 
 
 @pytest.mark.parametrize("name", GOLDEN["cases"])
@@ -28,37 +25,36 @@ def test_solve_matches_an_independent_implementation(name):
 
 
 def test_solving_leaves_the_callers_precision_alone():
-    assert solve_game(GameParameters(steps=100)).reference.gains.dtype == np.float64
+    assert best_gains(Broker(steps=100)).dtype == np.float64
     assert jnp.ones(1).dtype == jnp.float32
 
 
 @pytest.mark.parametrize("name", GOLDEN["unclipped_linear_policies"])
 def test_linear_policies_lose_exactly_their_lq_loss(name):
-    solution = solve_game(GameParameters())
-    gains = simple_hedges(solution.game).get(name, solution.reference.gains)
+    game = Broker()
+    gains = simple_gains(game).get(name, best_gains(game))
     if name.startswith("frozen"):
-        solution = solve_game(GameParameters(execution_cost=float(name.rpartition("_")[2])))
+        game = Broker(execution_cost=float(name.rpartition("_")[2]))
 
-    score = solution.score(gains)
+    score = exact_score(game, gains)
 
     assert score._asdict() == pytest.approx(GOLDEN["unclipped_linear_policies"][name], rel=1e-8)
-    assert solution.reference.value - score.payoff == pytest.approx(score.lq_loss, rel=1e-9)
+    assert value_of(game) - score.payoff == pytest.approx(score.lq_loss, rel=1e-9)
 
 
-class Wavy(struct.PyTreeNode):
+class Wavy(Policy):
     """Nothing like linear, and often at the limit."""
 
-    observation_names = ("broker_inventory", "uninformed_flow")
-
-    def initial_carry(self, paths):
-        return ()
+    @property
+    def observation_names(self):
+        return ("broker_inventory", "uninformed_flow")
 
     def act(self, carry, observation):
-        return carry, -150 * jnp.tanh(observation[:, 0] / 4) + 20 * jnp.sin(observation[:, 1])
+        return carry, -150 * jnp.tanh(observation[:, :1] / 4) + 20 * jnp.sin(observation[:, 1:])
 
 
 def simulate(parameters, policy):
-    market = as_float32(market_of(parameters))
+    market = as_float32(problem_of(parameters))
     scores = jax.jit(lambda: score_paths(market, policy, Paths(jax.random.key(1), 20_000, 5000)))()
     return {name: np.asarray(values, np.float64) for name, values in scores.items()}
 
@@ -68,9 +64,9 @@ def errors_from(values, expected):
 
 
 def test_a_clipped_nonlinear_policy_loses_its_lq_loss_too():
-    parameters = GameParameters(steps=100, action_limit=40)
+    parameters = Broker(steps=100, action_limit=40)
     scores = simulate(parameters, Wavy())
-    value = solve_game(parameters).reference.value
+    value = value_of(parameters)
 
     assert scores["clipped_share"].mean() > 0.05
     assert errors_from(scores["payoff"] + scores["lq_loss"], value) < 3.5
@@ -78,11 +74,10 @@ def test_a_clipped_nonlinear_policy_loses_its_lq_loss_too():
 
 
 def test_simulation_agrees_with_exact_scoring():
-    parameters = GameParameters(**GOLDEN["cases"]["resilient"]["game"], action_limit=None)
+    parameters = Broker(**GOLDEN["cases"]["resilient"]["game"], action_limit=None)
     parameters = parameters.model_copy(update={"steps": 100})
-    solution = solve_game(parameters)
-    gains = simple_hedges(solution.game)["pass_through"] + [-4, 0, 0, 0, 0]
-    scores, exact = simulate(parameters, LinearPolicy(gains, parameters.dt)), solution.score(gains)
+    gains = simple_gains(parameters)["pass_through"] + [-4, 0, 0, 0, 0]
+    scores, exact = simulate(parameters, follow(parameters, gains)), exact_score(parameters, gains)
 
     assert errors_from(scores["payoff"], exact.payoff) < 3.5
     assert errors_from(scores["pnl"], exact.payoff) < 3.5
@@ -116,6 +111,6 @@ def test_games_with_no_answer_are_refused(game, message):
 
 
 def test_the_first_order_reward_needs_a_fine_grid():
-    training_value(solve_game(GameParameters()).game, "first_order")
+    training_values(Broker(), "first_order")
     with pytest.raises(brokerjax.InputError, match=r"agent\.reward"):
         brokerjax.train({"agent.reward": "first_order", "game.steps": 100})

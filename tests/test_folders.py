@@ -11,7 +11,7 @@ import brokerjax
 
 PIECE = """
 from pathlib import Path
-from brokerjax.game.pieces import Piece
+from brokerjax.games.broker.pieces import Piece
 from fees import FEE
 Path("imported").touch()
 class Fee(Piece):
@@ -41,7 +41,8 @@ def test_code_runs_only_once_its_user_has_named_it_and_versions_never_mix(tmp_pa
     assert run("stranger", "report", "run")[:2] == (0, False)
     for words in (["evaluate"], ["diagnose"], ["collect", "--out", "log.csv"]):
         status, imported, message = run("stranger", *words, "run")
-        assert (status, imported, NAMED in message) == (2, False, True)
+        assert (status, imported, "trust -- mine:Fee" in message) == (2, False, True)
+    assert run("friend", "trust", "--", "mine:Fee")[0] == run("friend", "evaluate", "run")[0] == 0
     assert run("stranger", "evaluate", "run", NAMED)[:2] == (0, True)
 
     before = contents(tmp_path / "run")

@@ -8,9 +8,9 @@ import pytest
 from support import SMALL
 
 import brokerjax
+from brokerjax.config.loading import load_config
 from brokerjax.platforms import on_cpu
 from brokerjax.runs.hardware import GIGABYTE, Hardware, announced_hardware
-from brokerjax.runs.loading import load_config
 from brokerjax.training.sharding import mesh_for, over_runs, place
 
 
@@ -33,6 +33,8 @@ class Card:
         ("default", 256, 1, 6, "sequential"),
         ("wide", 5, 1, 48, "sequential"),
         ("lstm", 1, 1, 48, "sequential"),
+        ("market-making", 1, 1, 48, "sequential"),
+        ("execution", 1, 1, 48, "parallel"),
         ("dqn", 1, 1, 48, "sequential"),
         ("default", 1, 0, 48, "sequential"),
     ],

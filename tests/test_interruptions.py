@@ -9,7 +9,7 @@ import chex
 import pytest
 from support import SMALL, arguments, command, read_json, start, write_yaml
 
-from brokerjax.runs.arrays import read_checkpoint
+from brokerjax.store.arrays import read_checkpoint
 
 OFTEN = "training.checkpoint_seconds=0"
 

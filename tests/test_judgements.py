@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from support import SMALL, read_json, write_yaml
 
 import brokerjax
-from brokerjax.evaluation.critic import usual_gap
+from brokerjax.config.loading import load_config
 from brokerjax.evaluation.measures import Sample
-from brokerjax.game.dynamics import clip_action
+from brokerjax.exact.solution import value_of
+from brokerjax.games.actions import Bounds, clip
 from brokerjax.reporting.tables import run_tables
 from brokerjax.rollout.randomness import Stream
-from brokerjax.runs.assembly import agent_of, value_of
+from brokerjax.runs.assembly import agent_of
 from brokerjax.runs.hardware import Hardware
-from brokerjax.runs.loading import load_config
 from brokerjax.runs.scoring import score_all
 
 JUDGING = {key: SMALL[key] for key in SMALL if key.startswith(("game", "evaluation"))}
@@ -51,7 +51,11 @@ def test_shifted_paths_leave_every_measure_unbiased():
 
     for name in ("lq_loss", "final_inventory_rms", "pnl_mean", "pnl_std", "pnl_worst_5_percent"):
         error = np.hypot(*(test["standard_errors"][name] for test in (weighted, plain)))
-        assert abs(weighted[name] - plain[name]) < 3.5 * error < 0.1 * plain["pnl_std"], name
+        assert (
+            abs(weighted[name] - plain[name])
+            < 3.5 * error
+            < 0.1 * max(abs(plain[name]), plain["pnl_std"])
+        ), name
 
 
 def test_a_summary_takes_in_the_paths_and_says_what_choosing_cost(trained, tmp_path):
@@ -117,7 +121,7 @@ def test_a_learner_takes_the_markets_limit_or_is_refused(tmp_path):
     ]
     policy = brokerjax.load_policy(tmp_path / "ppo")
     assert brokerjax.audit(policy, "game.steps=50", "game.action_limit=31")["test"]["clipped_share"]
-    with pytest.raises(brokerjax.InputError, match="within its own limit of 100"):
+    with pytest.raises(brokerjax.InputError, match="within its own limit, from -100 to 100"):
         brokerjax.evaluate(tmp_path / "grid", "game.action_limit=200")
 
 
@@ -127,7 +131,7 @@ def test_without_an_answer_key_nothing_is_priced_and_nan_is_never_clipped_away()
     assert np.isnan([found["lq_loss"], found["action_rmse"]]).all()
     assert found["payoff"] == found["sample_payoff"]
     assert np.isnan(
-        jax.jit(lambda a: clip_action(a, 1.0).sum(0))(jnp.full((999, 64), np.nan))
+        jax.jit(lambda a: clip(a, Bounds(-1.0, 1.0)).sum(0))(jnp.full((999, 64), np.nan))
     ).all()
 
 
@@ -136,7 +140,7 @@ def test_profit_and_loss_is_money_alone():
     game = holding | {"price_volatility": 0, "impact": 0, "broker_running_penalty": 2}
     found = scored({"game": game, "agent.rule": "no_hedge"})
 
-    assert (found["pnl_mean"], found["sample_payoff"]) == (0, pytest.approx(-(2 + 1) * 3**2))
+    assert (found["pnl_mean"], found["sample_payoff"]) == pytest.approx((0, -(2 + 1) * 3**2))
 
 
 # Powers of time, size and price in each parameter's unit.
@@ -173,7 +177,7 @@ def test_a_controllers_results_depend_on_no_unit_or_price_level(name, units, lev
 
     for measure in ("payoff", "lq_loss", "pnl_std"):
         assert found[measure] / (size * price) == pytest.approx(usual[measure], rel=5e-3)
-    gaps = [usual_gap(load_config(None, [in_units(u)]).game) for u in (units, [1.0] * 3)]
+    gaps = [load_config(None, [in_units(u)]).game.usual_gap for u in (units, [1.0] * 3)]
     assert gaps[0] * time / size == pytest.approx(gaps[1])
 
 

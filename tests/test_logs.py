@@ -6,11 +6,11 @@ import pytest
 from support import command, strict_json
 
 import brokerjax
-from brokerjax.game.parameters import GameParameters
+from brokerjax.config.loading import load_config
+from brokerjax.games.broker.game import Broker
 from brokerjax.logs.calibration import calibrate
 from brokerjax.logs.states import learners_view
 from brokerjax.logs.table import read_log
-from brokerjax.runs.loading import load_config
 
 MARKET = {"game.steps": 50, "game.resilience": 2, "game.impact": 1.5e-3, "game.flow_reversion": 9}
 GAME = load_config(None, [MARKET]).game
@@ -147,8 +147,7 @@ def part(table, episodes, without=()):
 @pytest.mark.parametrize("without", [(), ("signal",)])
 def test_intervals_cover_the_truth_at_about_their_stated_rate(large, without):
     found = [
-        calibrate(part(large, slice(first, None, 60), without), GameParameters(), {})
-        for first in range(60)
+        calibrate(part(large, slice(first, None, 60), without), Broker(), {}) for first in range(60)
     ]
     keys = ["impact", "price_volatility", "signal_reversion", "signal_volatility"]
     for key in [*keys, "flow_reversion", "flow_volatility"]:
@@ -197,4 +196,4 @@ def test_data_that_contradict_the_model_are_warned_of(large, message):
     table, (column, change) = part(large, slice(100)), CONTRADICTIONS[message]
     table.columns[column] = table.columns[column] + change(table.columns)
 
-    assert message in " ".join(calibrate(table, GameParameters(), {}).warnings)
+    assert message in " ".join(calibrate(table, Broker(), {}).warnings)

@@ -8,17 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import struct
+from support import exact_score, simple_gains
 
 from brokerjax.agents.base import Report
-from brokerjax.exact.hedges import simple_hedges
-from brokerjax.exact.solution import solve_game
-from brokerjax.game.parameters import GameParameters
+from brokerjax.exact.solution import problem_of
+from brokerjax.games.broker.game import Broker
 from brokerjax.pytrees import as_float32, stack, take
 from brokerjax.rollout.policy import LinearPolicy
-from brokerjax.runs.assembly import market_of
 from brokerjax.training.loop import Schedule, Task, advance, start
 
-GAME = GameParameters(steps=50, action_limit=None)
+GAME = Broker(steps=50, action_limit=None)
 PATHS = 500
 SCHEDULE = Schedule(updates=4, periods=4, validation_paths=64, path_seed=0, block=64)
 
@@ -27,23 +26,23 @@ class Scripted(struct.PyTreeNode):
     """After k updates it plays `shares[k]` of the pass-through hedge."""
 
     shares: jax.Array
-    gains: jax.Array
+    rule: jax.Array
 
     def init(self, key):
         return jnp.zeros((), int)
 
     def policy(self, state):
-        return LinearPolicy(self.shares[state] * self.gains, GAME.dt)
+        return LinearPolicy(self.shares[state] * self.rule, GAME.dt, GAME.state_names)
 
     def update(self, state, simulator, key, progress):
-        policy, noise = self.policy(state), jnp.zeros((GAME.steps, PATHS))
-        _, trades = simulator.explore(policy, None, noise, key)
-        return state + 1, Report({"flow": trades.x[4, -1, 0]}, trades)
+        policy, noise = self.policy(state), jnp.zeros((GAME.steps, PATHS, 1))
+        _, trades = simulator.explore(policy, noise, key)
+        return state + 1, Report({"flow": trades.x[-1, 4, 0]}, trades)
 
 
 def scripted(shares, seed=0):
-    market = as_float32(market_of(GAME))
-    agent = Scripted(np.float32(shares), np.float32(simple_hedges(market.game)["pass_through"]))
+    market = as_float32(problem_of(GAME))
+    agent = Scripted(np.float32(shares), np.float32(GAME.own_baselines()["pass_through"]))
     return Task(np.uint32(seed), agent, market, market)
 
 
@@ -57,8 +56,7 @@ def train(*tasks):
 
 
 def test_exploration_cost_is_the_loss_of_every_episode_played():
-    solution = solve_game(GAME)
-    each = solution.score(simple_hedges(solution.game)["pass_through"]).lq_loss
+    each = exact_score(GAME, simple_gains(GAME)["pass_through"]).lq_loss
 
     assert train(scripted([1] * 5)).exploration_costs.sum() == pytest.approx(4 * PATHS * each, 0.05)
 
@@ -67,7 +65,7 @@ def test_the_best_validated_policy_is_kept():
     state = take(train(scripted([0, 0.5, 1, 0.2, 0.1])), 0)
 
     assert state.best_update == 2
-    np.testing.assert_array_equal(state.best_policy.gains, scripted([1]).agent.gains)
+    np.testing.assert_array_equal(state.best_policy.rule, scripted([1]).agent.rule)
 
 
 def test_noise_follows_the_seeds_value_and_is_new_in_every_update():

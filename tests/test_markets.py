@@ -10,52 +10,55 @@ import pytest
 from support import SMALL
 
 import brokerjax
+from brokerjax.config.loading import load_config
 from brokerjax.evaluation.paths import Paths, score_paths
-from brokerjax.exact.solution import solve_game
-from brokerjax.game.parameters import NEUTRAL, GameParameters
+from brokerjax.evaluation.rules import reference_policy
+from brokerjax.exact.solution import problem_of, value_of
+from brokerjax.games.broker.game import NEUTRAL, Broker
 from brokerjax.rollout.episodes import play
-from brokerjax.rollout.randomness import market_shocks
-from brokerjax.runs.assembly import reference_policy, task_of
-from brokerjax.runs.loading import load_config
+from brokerjax.rollout.randomness import game_shocks
+from brokerjax.runs.assembly import task_of
 
 KEY = jax.random.key(0)
 
 
 @jax.jit(static_argnums=2)
 def _play(game, policy, paths):
-    return play(game, policy, market_shocks(game.parameters, KEY, jnp.arange(paths)))
+    return play(game, policy, game_shocks(game.game, KEY, jnp.arange(paths)))
 
 
 def episodes(paths=2000, **changes):
-    p = GameParameters(steps=50, **changes)
-    base = p.without_pieces()
-    game = solve_game(base).game._replace(parameters=p)
+    p = Broker(steps=50, **changes)
     with jax.enable_x64(True):
-        return jax.device_get(_play(game, reference_policy(base), paths))
+        return jax.device_get(_play(problem_of(p).dynamics, reference_policy(p), paths))
 
 
 def test_every_piece_at_its_neutral_setting_is_the_base_game():
     base, neutral = episodes(), episodes(**NEUTRAL)
 
-    assert GameParameters(**NEUTRAL).has_answer
+    assert value_of(Broker(steps=50, **NEUTRAL)) == value_of(Broker(steps=50))
     np.testing.assert_allclose(neutral.states.x, base.states.x, rtol=0, atol=1e-12)
     np.testing.assert_allclose(neutral.outcomes.reward, base.outcomes.reward, rtol=0, atol=1e-12)
 
 
 def test_costs_compose_and_the_wealth_identity_still_holds():
     played = episodes(**NEUTRAL | {"half_spread": 0.05, "cost_exponent": 0.5})
-    speed, end = played.outcomes.action[:-1], played.final_state
-    premium = played.states.last_fill_change[1:] - played.states.price_change[:-1]
+    speed, memory, end = played.outcomes.action[..., 0], played.states.memory, played.final_state
+    fills = np.vstack([memory["last_fill_change"][1:], end.memory["last_fill_change"]])
+    premium, midprice = fills - memory["price_change"], 100 + memory["price_change"]
 
     expected = np.sign(speed) * (0.05 + 1.2e-3 * np.sqrt(30 * np.abs(speed)))
     np.testing.assert_allclose(premium, expected, atol=1e-12)
     earned = played.outcomes.profit.sum(0)
-    np.testing.assert_allclose(end.cash + end.x[0] * (100 + end.price_change), earned, atol=1e-9)
+    clients = np.array([played.outcomes.details["informed_flow"], played.states.x[:, 4]])
+    cash = ((clients * (midprice + 1e-3 * clients)).sum(0) - speed * (100 + fills)).sum(0) / 50
+    wealth = cash + end.x[0] * (100 + end.memory["price_change"])
+    np.testing.assert_allclose(wealth, earned, atol=1e-9)
 
 
 def test_regimes_are_equally_likely_and_switch_at_their_rate():
     states = episodes(**NEUTRAL | {"regime_ratio": 2, "regime_switching": 5}).states
-    ratio = states.last_premium[2:] / (1.2e-3 * states.last_action[2:])
+    ratio = states.memory["last_premium"][2:] / (1.2e-3 * states.memory["last_action"][2:])
 
     assert np.unique(ratio.round(9)).tolist() == [0.5, 2]
     assert np.mean(ratio[0] > 1) == pytest.approx(0.5, abs=0.04)
@@ -66,9 +69,11 @@ def test_regimes_are_equally_likely_and_switch_at_their_rate():
 def test_the_clients_rule_is_drawn_once_an_episode_and_his_noise_every_step():
     def surprise(**changes):
         played = episodes(**NEUTRAL | changes, impact=0)
-        nominal = solve_game(GameParameters(steps=50, impact=0)).game.informed_gains
+        nominal = problem_of(Broker(steps=50, impact=0)).dynamics.table
         orders = np.einsum("ni,nip->np", nominal, played.states.x)
-        return played.outcomes.informed_flow - orders, nominal[:, 3:4] * played.states.x[:, 3]
+        return played.outcomes.details["informed_flow"] - orders, nominal[:, 3:4] * played.states.x[
+            :, 3
+        ]
 
     extra, on_signal = surprise(client_spread=0.3)
     strength = np.log1p(extra[1:] / on_signal[1:])
@@ -79,7 +84,7 @@ def test_the_clients_rule_is_drawn_once_an_episode_and_his_noise_every_step():
 
 def controller(*changes):
     run = task_of(load_config(None, ["game.steps=200", *changes]))
-    scores = jax.jit(lambda: score_paths(run.market, run.agent.rule, Paths(KEY, 500, 500)))()
+    scores = jax.jit(lambda: score_paths(run.problem, run.agent.rule, Paths(KEY, 500, 500)))()
     return jax.tree.map(np.mean, scores)
 
 

@@ -11,12 +11,12 @@ from support import SMALL
 
 import brokerjax
 from brokerjax.agents.iql import expectile_loss
+from brokerjax.config.loading import load_config
 from brokerjax.evaluation.paths import Paths, score_paths
-from brokerjax.game.observation import by_name
+from brokerjax.games.observation import by_name
+from brokerjax.logs.loading import load_log
 from brokerjax.rollout.logged import spread_steps
 from brokerjax.runs.assembly import task_of
-from brokerjax.runs.loading import load_config
-from brokerjax.runs.offline import load_log
 from brokerjax.training.loop import Schedule, advance, start
 
 KEY = jax.random.key(0)
@@ -34,8 +34,8 @@ def data(tmp_path_factory):
 
 def learn(config, blind=False):
     run, schedule = task_of(config), Schedule(config.updates, 1, 256, 0, 256)
-    market = jax.tree.map(lambda leaf: leaf * np.nan, run.market) if blind else run.market
-    run = run._replace(training_market=market, market=market)
+    market = jax.tree.map(lambda leaf: leaf * np.nan, run.problem) if blind else run.problem
+    run = run._replace(training_problem=market, problem=market)
     return run, _learn(schedule, run, load_log(config).log)
 
 
@@ -56,7 +56,7 @@ def test_q_learners_improve_on_the_log_without_a_simulator(preset, bound, data):
 
 def test_cloning_recovers_the_hedge_behind_the_noise(data):
     run, state = learn(load_config("bc", [data]))
-    scores = score_paths(run.market, run.agent.policy(state.agent), Paths(KEY, 256, 256))
+    scores = score_paths(run.problem, run.agent.policy(state.agent), Paths(KEY, 256, 256))
 
     assert 0.2 < scores["lq_loss"].mean() < 0.6
 
@@ -110,7 +110,7 @@ def test_without_a_signal_the_books_stand_in(data, tmp_path):
 
     partial = {"agent.network": {"information": "partial", "books": "flow+inventory"}}
     config = load_config("iql", [own, partial])
-    log, policy = load_log(config).log, task_of(config).agent.blank
+    log, policy = load_log(config).log, task_of(config).agent.untrained
     recorded = log.read(policy.observation_names, jnp.arange(50), jnp.arange(3))
     books, _ = policy.perceive(recorded.books, recorded.observations)
     np.testing.assert_allclose(

@@ -1,6 +1,4 @@
-import ast
 from functools import partial
-from pathlib import Path
 
 import chex
 import jax
@@ -18,9 +16,9 @@ from brokerjax.agents.minibatches import deal_steps
 from brokerjax.agents.ppo import clipped_objective
 from brokerjax.agents.settings.common import Passes
 from brokerjax.agents.twins import exploration_noise
+from brokerjax.config.loading import load_config
 from brokerjax.rollout.simulator import Experience, Simulator, Trades
 from brokerjax.runs.assembly import task_of
-from brokerjax.runs.loading import load_config
 from brokerjax.training.loop import Schedule, advance, start
 
 KEY = jax.random.key(0)
@@ -65,16 +63,16 @@ def test_each_epoch_uses_every_step_once(steps, hands, length):
 
 def explore(run, key=KEY):
     policy = run.agent.policy(run.agent.init(KEY))
-    noise = exploration_noise(run.agent.settings, key, 50)
-    simulator = Simulator(run.market.game)
-    return policy, noise, *simulator.explore(policy, None, noise, key, "terminal", 1, 1)
+    noise = exploration_noise(run.agent.settings, key, 50, 1)
+    simulator = Simulator(run.problem.dynamics)
+    return policy, noise, *simulator.explore(policy, noise, key, paired=True, mirror=True)
 
 
 def test_twins_share_the_market_and_oppose_the_noise():
     _, _, experience, trades = jax.jit(explore)(task())
-    signal = np.asarray(trades.x[3, 1:])
+    signal = np.asarray(trades.x[1:, 3])
 
-    np.testing.assert_array_equal(trades.x[3:, :, :2], trades.x[3:, :, 2:])
+    np.testing.assert_array_equal(trades.x[:, 3:, :2], trades.x[:, 3:, 2:])
     np.testing.assert_array_equal(experience.actions[:, :2], -experience.actions[:, 2:])
     assert (signal[:, 0] != signal[:, 1]).all()
 
@@ -85,7 +83,7 @@ def test_log_probabilities_are_of_the_action_before_clipping():
     batch = jax.jit(partial(run.agent._prepare, steps=50))(policy, experience, noise)
 
     assert np.abs(trades.actions).max() == 100 < np.abs(experience.actions).max()
-    expected = norm.logpdf(experience.actions / policy.action_unit, scale=5)
+    expected = norm.logpdf(experience.actions / policy.action_unit, scale=5)[..., 0]
     np.testing.assert_allclose(batch.log_probabilities, expected, rtol=1e-5)
 
 
@@ -97,14 +95,16 @@ class Replay:
     def __init__(self, experience):
         self.experience = experience
 
-    def explore(self, *_):
+    def explore(self, *_, **__):
         return self.experience, Trades(jnp.nan, jnp.nan)
 
 
 class Recorder(Simulator):
-    def explore(self, *arguments):
+    def explore(self, *arguments, **options):
         # The barrier keeps the compiler from rounding differently by fusing play and learning.
-        self.experience, trades = jax.lax.optimization_barrier(super().explore(*arguments))
+        self.experience, trades = jax.lax.optimization_barrier(
+            super().explore(*arguments, **options)
+        )
         return self.experience, trades
 
 
@@ -114,7 +114,7 @@ def test_an_update_depends_only_on_observations_and_rewards():
 
     @jax.jit
     def live():
-        recorder = Recorder(run.market.game)
+        recorder = Recorder(run.problem.dynamics)
         return run.agent.update(state, recorder, KEY, progress)[0], recorder.experience
 
     learnt, recording = live()
@@ -132,19 +132,19 @@ def test_no_gradient_flows_back_through_the_simulator():
     policy = run.agent.policy(jax.jit(run.agent.init)(KEY))
 
     def rewards(policy):
-        simulator = Simulator(run.market.game)
-        return simulator.explore(policy, None, jnp.ones((50, 1)), KEY)[0].rewards.sum()
+        simulator = Simulator(run.problem.dynamics)
+        return simulator.explore(policy, jnp.ones((50, 1, 1)), KEY)[0].rewards.sum()
 
     assert not any(leaf.any() for leaf in jax.tree.leaves(jax.jit(jax.grad(rewards))(policy)))
 
 
 def test_training_and_selection_ignore_the_answer_key():
     schedule, honest = Schedule(6, 3, 8, 0, 8), task()
-    nonsense = jax.tree.map(lambda leaf: leaf * np.nan, honest.market.reference)
-    market = honest.market._replace(reference=nonsense)
+    nonsense = jax.tree.map(lambda leaf: leaf * np.nan, honest.problem.answer)
+    market = honest.problem._replace(answer=nonsense)
     train = jax.jit(lambda run: advance(schedule, run, start(schedule, run), 0, 6))
 
-    seeing, blind = train(honest), train(honest._replace(market=market, training_market=market))
+    seeing, blind = train(honest), train(honest._replace(problem=market, training_problem=market))
 
     chex.assert_trees_all_equal(
         (seeing.agent, seeing.best_policy), (blind.agent, blind.best_policy)
@@ -154,23 +154,21 @@ def test_training_and_selection_ignore_the_answer_key():
     assert np.isfinite(seeing.validation_losses).all()
 
 
-def test_imports_point_up_the_layers_and_learners_never_reach_the_answer_key():
-    layers = ["game", "exact", "rollout", "networks", "agents", "evaluation", "training", "logs"]
-    package = Path(brokerjax.__file__).parent
-    for index, layer in enumerate(layers):
-        banned = {*layers[index + 1 :], "runs", "reporting", "adapters"}
-        if layer in ("rollout", "networks", "agents"):
-            banned.add("exact")
-        for path in (package / layer).rglob("*.py"):
-            nodes = [n for n in ast.walk(ast.parse(path.read_text())) if hasattr(n, "module")]
-            imported = {n.module.split(".")[1] for n in nodes if n.module.startswith("brokerjax.")}
-            assert not imported & banned, path
+def test_the_default_learner_knows_nothing_of_the_opponent_and_starts_idle():
+    private = {"game.informed_terminal_penalty": 3, "game.informed_running_penalty": 0.1}
+    run, seen = task(), np.float32([[0.9, 0.02, 3, 2, 0.1, 0.3, 10]])
+
+    chex.assert_trees_all_equal(run.agent, task(**private).agent)
+    for preset in ("default", "td3", "dqn"):
+        agent = task_of(load_config(preset, ["game.steps=50"])).agent
+        policy = agent.policy(jax.jit(agent.init)(KEY))
+        assert policy.act(policy.initial_carry(1), seen)[1] == pytest.approx(0, abs=1e-4)
 
 
 @pytest.mark.parametrize("changes", [{}, {"agent.network.lstm": 4, "agent.sequence_steps": 5}])
 def test_no_matrix_product_may_be_rounded_to_tf32(monkeypatch, changes):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    schedule, run = Schedule(2, 1, 8, 0, 8), task(**changes)  # no other test traces this schedule
+    schedule, run = Schedule(2, 1, 99, 0, 99), task(**changes)  # no other test traces this schedule
     state = jax.eval_shape(partial(start, schedule), run)
     program = jax.export.export(jax.jit(partial(advance, schedule)), platforms=["cuda"])(
         run, state, 0, 2

@@ -4,17 +4,18 @@ import jax
 import numpy as np
 import pytest
 
-from brokerjax import caches, programs
-from brokerjax.game.parameters import GameParameters
+from brokerjax import caches, programs, user_code
+from brokerjax.games.broker.game import Broker
 from brokerjax.programs import Program
 
-GAME = GameParameters(steps=10)
+GAME = Broker(steps=10)
 
 
 @pytest.fixture
 def traces(monkeypatch, tmp_path):
     """Lists each tracing of `total`. Every call stands for a new process."""
     monkeypatch.setenv("BROKERJAX_TRACE_DIR", str(tmp_path / "traces"))
+    monkeypatch.setattr(user_code, "_imported", {})
     return []
 
 
@@ -28,14 +29,14 @@ def total(traces, game=GAME, factor=2, values=(1.0, 2.0)):
 
 def test_new_values_reuse_the_trace(traces):
     assert total(traces) == 60
-    assert total(traces, GameParameters(steps=10, horizon=2), values=(3.0, 4.0)) == 280
+    assert total(traces, Broker(steps=10, horizon=2), values=(3.0, 4.0)) == 280
     assert len(traces) == 1
 
 
 def test_other_constants_structure_shapes_settings_or_code_do_not(traces, monkeypatch):
     assert total(traces) == 60
     assert total(traces, factor=3) == 90
-    assert total(traces, GameParameters(steps=20)) == 120
+    assert total(traces, Broker(steps=20)) == 120
     assert total(traces, values=(1.0, 2.0, 3.0)) == 120
     with jax.default_matmul_precision("highest"):
         total(traces)
@@ -45,9 +46,10 @@ def test_other_constants_structure_shapes_settings_or_code_do_not(traces, monkey
     assert len(traces) == 6
 
 
-def test_a_game_with_a_users_piece_is_traced_every_time(traces, tmp_path):
+def test_nothing_is_stored_once_a_users_code_is_in_use(traces, tmp_path):
+    user_code.resolve("support:SMALL")
     for _ in range(2):
-        total(traces, GameParameters(steps=10, pieces=("mine:Fee",)))
+        total(traces)
 
     assert len(traces) == 2
     assert not (tmp_path / "traces").exists()

@@ -8,8 +8,8 @@ import pytest
 from support import DATA, SMALL, arguments, command, contents, read_json, strict_json
 
 import brokerjax
-from brokerjax.runs.arrays import read_checkpoint
-from brokerjax.runs.files import exclusive
+from brokerjax.store.arrays import read_checkpoint
+from brokerjax.store.files import exclusive
 
 
 @pytest.fixture
@@ -22,7 +22,8 @@ def test_paired_ppo_makes_money_and_metrics_json_says_so(trained):
     losses = [run["test"]["lq_loss"] for run in metrics["runs"]]
 
     assert (metrics["format_version"], metrics["status"]) == (2, "done")
-    assert metrics["uses_reference"] is False
+    assert metrics["uses_reference"] is metrics["uses_hint"] is False
+    assert metrics["summary"]["regret"] == metrics["summary"]["lq_loss"]
     assert max(losses) < 0.03 < metrics["baselines"]["pass_through"]["lq_loss"]
     assert metrics["summary"]["lq_loss"]["mean"] == pytest.approx(np.mean(losses))
     assert metrics["summary"]["lq_loss"]["std"] == pytest.approx(np.std(losses, ddof=1))

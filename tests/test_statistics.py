@@ -55,15 +55,15 @@ def test_intervals_over_paths_cover_the_truth_at_about_their_stated_rate():
 @pytest.mark.parametrize("seed_spread", [0, 0.01, 0.3])
 def test_a_summary_covers_the_error_of_seeds_and_of_the_paths_that_they_share(seed_spread):
     random, covered, covered_by_seeds = np.random.default_rng(0), 0, 0
-    for _ in range(300):
+    for _ in range(1000):
         scores = random.normal(size=200) + seed_spread * random.normal(size=(4, 1))
         tests = [Sample({"payoff": own}).summary() for own in scores]
         summary = summarise_seeds(tests, learns=seed_spread > 0)["payoff"]
         covered += summary["ci95"][0] < 0 < summary["ci95"][1]
         covered_by_seeds += summary["ci95_over_seeds"][0] < 0 < summary["ci95_over_seeds"][1]
 
-    assert 0.92 < covered / 300 < 0.99
-    assert covered_by_seeds / 300 < 0.5 or seed_spread == 0.3
+    assert 0.92 < covered / 1000 < 0.99
+    assert covered_by_seeds / 1000 < 0.5 or seed_spread == 0.3
 
 
 def test_a_size_gets_no_negative_bound_and_an_unmet_event_is_not_impossible():

@@ -81,6 +81,7 @@ def test_the_same_command_finds_a_stopped_run_and_ends_as_the_unbroken_one_did(n
     assert set(Path("runs").iterdir()) == folders
     assert run == read_json(Path(EXPECTED["stopped"][name], "metrics.json"))["runs"][0]
     assert run["curve"]["validation_payoff"][0] == logged["validation_payoff"]
+    assert brokerjax.evaluate(EXPECTED["stopped"][name])["uses_hint"] is True
     assert run["validation_payoff"] == pytest.approx(unbroken["validation_payoff"], rel=1e-3)
 
 
@@ -95,7 +96,8 @@ def test_a_sweep_is_reported_and_takes_more_seeds():
     first = read_json(Path("sweep/000-slow/metrics.json"))["runs"][0]["test"]
     assert [row["seeds"] for row in brokerjax.sweep("sweep.yaml", "seeds=3", out="sweep")] == [3, 3]
     again = read_json(Path("sweep/000-slow/metrics.json"))["runs"][0]
-    assert again["format_1_test"] == first
+    assert again["format_1_test"]["ci95"].items() >= first["ci95"].items()
+    assert again["format_1_test"]["regret"] == first["lq_loss"]
     assert again["test"]["sample_payoff"] == pytest.approx(first["payoff"], rel=1e-3)
 
 

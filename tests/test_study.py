@@ -5,26 +5,23 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import SMALL, read_json, write_yaml
+from support import SMALL, best_gains, follow, read_json, simple_gains, write_yaml
 
 import brokerjax
 from brokerjax.agents.base import Progress
+from brokerjax.config.loading import load_config
 from brokerjax.evaluation.measures import Sample
 from brokerjax.evaluation.paths import Paths, score_paths
-from brokerjax.exact.hedges import simple_hedges
-from brokerjax.exact.solution import solve_game, training_value
-from brokerjax.game.dynamics import initial_state
-from brokerjax.game.observation import observe
-from brokerjax.game.parameters import GameParameters
+from brokerjax.exact.solution import problem_of, training_values
+from brokerjax.games.broker.game import Broker
+from brokerjax.games.observation import observe
 from brokerjax.pytrees import take
 from brokerjax.rollout.episodes import play
-from brokerjax.rollout.policy import LinearPolicy
 from brokerjax.rollout.randomness import draw_shocks
 from brokerjax.rollout.simulator import Simulator
 from brokerjax.runs.assembly import policy_template, task_of
-from brokerjax.runs.claims import verdict
-from brokerjax.runs.loading import load_config
-from brokerjax.runs.sweep_file import Claim
+from brokerjax.sweeps.claims import verdict
+from brokerjax.sweeps.file import Claim
 
 KEY = jax.random.key(0)
 GRID = {"game.steps": 50, "agent.minibatches": 2}
@@ -35,7 +32,7 @@ def with_random_weights(agent):
     state = jax.jit(agent.init)(KEY)
     random = np.random.default_rng(0)
     weights = jax.tree.map(
-        lambda leaf: np.float32(random.normal(0, 0.2, leaf.shape)), state.learner.weights
+        lambda leaf: np.float32(random.normal(0, 0.05, leaf.shape)), state.learner.weights
     )
     return state._replace(learner=state.learner._replace(weights=weights))
 
@@ -51,7 +48,7 @@ def test_memory_is_the_same_in_the_rollout_and_the_update(recurrent):
     still = run.agent.replace(settings=run.agent.settings.model_copy(update={"learning_rate": 0.0}))
 
     def update(state):
-        return still.update(state, Simulator(run.market.game), KEY, Progress(0, 1))[1].metrics
+        return still.update(state, Simulator(run.problem.dynamics), KEY, Progress(0, 1))[1].metrics
 
     assert jax.jit(update)(state)["kl"] == pytest.approx(0, abs=1e-7)
 
@@ -59,7 +56,7 @@ def test_memory_is_the_same_in_the_rollout_and_the_update(recurrent):
 def test_memory_starts_empty_and_changes_what_actor_and_critic_say(recurrent):
     run, state = recurrent
     policy = run.agent.policy(state)
-    episodes = jax.jit(play)(run.market.game, policy, draw_shocks(KEY, jnp.arange(3), 50))
+    episodes = jax.jit(play)(run.problem.dynamics, policy, draw_shocks(KEY, jnp.arange(3), 50, 3))
     empty, later, seen = (
         policy.initial_carry(3),
         take(episodes.carries, 20),
@@ -77,11 +74,12 @@ def test_memory_starts_empty_and_changes_what_actor_and_critic_say(recurrent):
 )
 def test_hidden_state_cannot_reach_a_partially_informed_policy(preset):
     config = load_config(preset)
-    state = initial_state(config.game, (2,))
-    poisoned = state._replace(x=state.x.at[jnp.array([1, 3])].set(jnp.nan), cash=jnp.nan)
+    dynamics = problem_of(config.game).dynamics
+    state = dynamics.start(jnp.zeros((3, 2)))
+    poisoned = state._replace(x=state.x.at[jnp.array([1, 3])].set(jnp.nan))
 
     def sees_poison(names):
-        return bool(jnp.isnan(observe(names, config.game, 7, poisoned)).any())
+        return bool(jnp.isnan(observe(names, dynamics, 7, poisoned)).any())
 
     assert not sees_poison(policy_template(config).observation_names)
     assert sees_poison(policy_template(load_config()).observation_names)
@@ -90,39 +88,38 @@ def test_hidden_state_cannot_reach_a_partially_informed_policy(preset):
 def test_a_shock_to_the_signal_moves_no_action_until_the_informed_trader_has_acted_on_it():
     run = task_of(load_config("partial", [GRID, "training.steps=null"]))
     policy = run.agent.policy(with_random_weights(run.agent))
-    shocks = jnp.tile(draw_shocks(KEY, jnp.arange(1), 50), 2).at[10, 0, 1].add(3)
+    shocks = jnp.tile(draw_shocks(KEY, jnp.arange(1), 50, 3), 2).at[10, 0, 1].add(3)
 
-    episodes = jax.jit(play)(run.market.game, policy, shocks)
+    episodes = jax.jit(play)(run.problem.dynamics, policy, shocks)
 
     def first_difference(values):
         return int(np.argmax(values[:, 0] != values[:, 1]))
 
-    assert first_difference(episodes.x[3]) == 11
-    assert first_difference(episodes.proposed_actions) == 12
+    assert first_difference(episodes.states.x[:, 3]) == 11
+    assert first_difference(episodes.proposed_actions[..., 0]) == 12
 
 
 def test_the_filter_misses_only_the_latest_shock():
     run = task_of(load_config("certainty-equivalent", ["game.action_limit=null"]))
-    scores = jax.jit(lambda: score_paths(run.market, run.agent.rule, Paths(KEY, 64, 64)))()
-    found, reference = Sample(scores).summary(), run.market.reference
+    scores = jax.jit(lambda: score_paths(run.problem, run.agent.rule, Paths(KEY, 64, 64)))()
+    found, reference = Sample(scores).summary(), run.problem.answer
 
     assert found["signal_rmse"] == pytest.approx(np.sqrt(1 / 5000), rel=0.03)
-    expected = reference.curvature @ reference.gains[:, 3] ** 2 / 5000
+    expected = reference.curvature[:, 0, 0] @ reference.rule[:, 0, 3] ** 2 / 5000
     assert found["lq_loss"] == pytest.approx(expected, rel=0.03)
 
 
 @pytest.mark.parametrize("form", ["terminal", "running"])
 def test_shaping_takes_the_same_amount_from_every_policy_on_every_path(form):
-    p = GameParameters(steps=50, initial_broker_inventory=1)
-    solution = solve_game(p)
-    potential = training_value(solution.game, form)
-    at_start = solution.reference.value + (form == "running") * p.broker_terminal_penalty
+    p = Broker(steps=50, initial_broker_inventory=1)
+    (dynamics, answer), potential = problem_of(p), training_values(p, form)
+    at_start = answer.value + (form == "running") * p.broker_terminal_penalty
 
     with jax.enable_x64(True):
-        shocks = draw_shocks(KEY, jnp.arange(4), 50)
-        for gains in [solution.reference.gains, *simple_hedges(solution.game).values()]:
-            episodes = jax.jit(play)(solution.game, LinearPolicy(gains, p.dt), shocks)
-            plain, shaped = episodes.rewards(form, p), episodes.rewards(form, p, potential)
+        shocks = draw_shocks(KEY, jnp.arange(4), 50, 3)
+        for gains in [best_gains(p), *simple_gains(p).values()]:
+            episodes = jax.jit(play)(dynamics, follow(p, gains), shocks)
+            plain, shaped = episodes.rewards(form), episodes.rewards(form, potential)
             np.testing.assert_allclose(plain.sum(0) - shaped.sum(0), at_start, atol=1e-9)
             assert np.abs(plain - shaped)[1:].mean() > 1e-3
 
@@ -137,7 +134,7 @@ def test_a_residual_is_never_told_the_new_cost_and_waits_out_its_warm_up():
 
     state = jax.jit(run.agent.init)(KEY)
     update = jax.jit(
-        lambda n: run.agent.update(state, Simulator(run.market.game), KEY, Progress(n, 9))
+        lambda n: run.agent.update(state, Simulator(run.problem.dynamics), KEY, Progress(n, 9))
     )
 
     def moved(n, name):

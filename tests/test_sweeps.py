@@ -17,7 +17,7 @@ from support import SMALL, command, contents, read_json, start, strict_json, wri
 
 import brokerjax
 from brokerjax.runs import trainer
-from brokerjax.runs.sweep_file import read_sweep
+from brokerjax.sweeps.file import read_sweep
 
 HOSTILE = "=1+1 <script>alert(1)</script> $\\nope$ ../x"
 SHORT = SMALL | {"training.transitions": 4000}

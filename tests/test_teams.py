@@ -8,11 +8,12 @@ import pytest
 from support import SMALL
 
 from brokerjax.agents.minibatches import gradients_on
+from brokerjax.config.loading import load_config
+from brokerjax.evaluation.rules import reference_policy
 from brokerjax.pytrees import take
 from brokerjax.rollout.randomness import Stream
-from brokerjax.runs.assembly import market_of, reference_policy, schedule_of, task_of
+from brokerjax.runs.assembly import schedule_of, task_of
 from brokerjax.runs.hardware import GIGABYTE, Hardware
-from brokerjax.runs.loading import load_config
 from brokerjax.runs.scoring import score_all
 from brokerjax.training.batch import batch_loop
 from brokerjax.training.sharding import mesh_for, over_runs, place
@@ -67,9 +68,9 @@ def test_cores_team_up_only_when_idle_on_large_minibatches_that_fit():
 
 def test_each_path_scores_the_same_on_any_number_of_devices():
     config = load_config(SMALL, ["evaluation.paths=150"])
-    entry = (market_of(config.game), reference_policy(config.game))
+    entry = (config.game, reference_policy(config.game))
 
     (one,), (two,) = (score_all([entry], Stream.TEST, config, hardware(n)) for n in (1, 2))
 
     chex.assert_trees_all_equal(one, two)
-    assert len(np.unique(one["payoff"])) == 150
+    assert len(np.unique(one["payoff"][:150])) == 150

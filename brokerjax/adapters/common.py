@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from brokerjax.exact.solution import solve_game, training_value
-from brokerjax.game.dynamics import Game, shock_count
-from brokerjax.game.observation import SEEN
-from brokerjax.game.parameters import GameParameters, Information, RewardForm
+from brokerjax.config.loading import Source, build_config, flatten, read_source, validate
+from brokerjax.exact.solution import training_values
+from brokerjax.games.actions import Bounds, bounds_of
+from brokerjax.games.base import Game, RewardForm
+from brokerjax.games.dynamics import Dynamics
+from brokerjax.networks.settings import Information
 from brokerjax.pytrees import as_float32
-from brokerjax.runs.loading import Source, build_config, flatten, load_config, validate
 from brokerjax.settings import Settings
 
 
@@ -20,11 +21,11 @@ class _Options(Settings):
 
 
 class Setup(NamedTuple):
-    game: Game
+    dynamics: Dynamics
     names: tuple[str, ...]
     reward: RewardForm
     shocks: int
-    limit: float
+    bounds: Bounds
 
 
 def set_up(
@@ -36,14 +37,17 @@ def set_up(
 ) -> Setup:
     """Keys of the `game` section may come from a config, in `game`, or one by one."""
     options = validate(_Options, {"information": information, "reward": reward})
-    chosen = load_config(config).game.model_dump() | (game or {}) | keys
-    parameters = build_config(flatten({"game": chosen})).game
-    return _solved(parameters, options)
+    source = {} if config is None else read_source(config)
+    chosen = {key: value for key, value in source.items() if key.startswith("game.")}
+    return _ready(build_config(chosen | flatten({"game": (game or {}) | keys})).game, options)
 
 
 @lru_cache(maxsize=32)
-def _solved(parameters: GameParameters, options: _Options) -> Setup:
-    solved = solve_game(parameters).game
-    training_value(solved, options.reward)  # refuses a reward that has no optimum
-    names, limit = SEEN[options.information], parameters.action_limit or np.inf
-    return Setup(as_float32(solved), names, options.reward, shock_count(parameters), limit)
+def _ready(game: Game, options: _Options) -> Setup:
+    dynamics, open_end = as_float32(game.dynamics()), np.full(len(game.action_names), np.inf)
+    if options.reward not in ("terminal", "running"):
+        training_values(game, options.reward)  # refuses a reward that has no optimum
+    bounds = as_float32(bounds_of(game, np) or Bounds(-open_end, open_end))
+    return Setup(
+        dynamics, game.seen_names(options.information), options.reward, game.shocks, bounds
+    )

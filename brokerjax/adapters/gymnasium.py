@@ -1,5 +1,6 @@
-"""Gymnasium environments. Importing this registers `brokerjax/Broker-v0`."""
+"""Gymnasium environments. Importing this registers them."""
 
+import math
 from typing import Any, ClassVar
 
 import gymnasium
@@ -10,6 +11,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from brokerjax.adapters.common import set_up
+from brokerjax.config.names import GAMES
 from brokerjax.errors import InputError
 from brokerjax.rollout.stepping import Moment, begin, proceed
 
@@ -21,34 +23,42 @@ class _Paths:
         setup = set_up(**options)
         self.names, self._reward = setup.names, setup.reward
         self.observation_space = Box(-np.inf, np.inf, (len(setup.names),))
-        self.action_space = Box(-setup.limit, setup.limit, (1,))
-        self._game, self._shape = jax.device_put(setup.game), (setup.shocks, count)
+        self.action_space = Box(*setup.bounds)
+        self._dynamics, self._shape = jax.device_put(setup.dynamics), (setup.shocks, count)
+        self._action_shape = (count, len(setup.bounds.low))
         self._now: Moment | None = None
         # Compiled now, since a worker that Gymnasium forks could not: JAX's threads stay behind.
         self.reset(np.random.default_rng(0))
-        self.step(np.zeros(count), np.random.default_rng(0))
+        self.step(np.zeros(self._action_shape), np.random.default_rng(0))
         self.steps_left = 0
 
     def reset(self, random: np.random.Generator) -> np.ndarray:
-        self._now, seen = begin(self._game, self.names, random.standard_normal(self._shape, "f4"))
-        self.steps_left = self._game.parameters.steps
+        self._now, seen = begin(
+            self._dynamics, self.names, random.standard_normal(self._shape, "f4")
+        )
+        self.steps_left = self._dynamics.game.steps
         return np.array(seen, np.float32)
 
     def step(self, actions: Any, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         if not self.steps_left:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset first.")
-        speeds = np.asarray(actions, np.float32).ravel()
-        if speeds.shape != self._shape[1:] or not np.isfinite(speeds).all():
-            raise InputError(f"Expected {self._shape[1]} finite speeds, not {actions!r:.200}.")
+        given, count = np.asarray(actions, np.float32), math.prod(self._action_shape)
+        if given.size != count or not np.isfinite(given).all():
+            raise InputError(f"Expected {count} finite actions, not {actions!r:.200}.")
         shock = random.standard_normal(self._shape, "f4")
         self._now, seen, rewards = proceed(
-            self._game, self.names, self._now, speeds, shock, self._reward
+            self._dynamics,
+            self.names,
+            self._now,
+            given.reshape(self._action_shape),
+            shock,
+            self._reward,
         )
         self.steps_left -= 1
         return np.array(seen, np.float32), np.array(rewards, np.float64)
 
 
-class BrokerEnv(gymnasium.Env[np.ndarray, np.ndarray]):
+class GameEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     """Observations and actions are in raw units. docs/your-own-agent.md lists the options."""
 
     def __init__(self, **options: Any) -> None:
@@ -65,7 +75,7 @@ class BrokerEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         return seen[0], float(rewards[0]), not self._paths.steps_left, False, {}
 
 
-class BrokerVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
+class GameVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
     """All paths advance in one compiled call."""
 
     metadata: ClassVar[Any] = {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -97,8 +107,13 @@ class BrokerVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         return seen, rewards, *(np.full(self.num_envs, end) for end in (terminated, truncated)), {}
 
 
-gymnasium.register(
-    "brokerjax/Broker-v0",
-    entry_point=f"{__name__}:BrokerEnv",
-    vector_entry_point=f"{__name__}:BrokerVectorEnv",
-)
+def _register(label: str, **options: Any) -> None:
+    entry_points = {"entry_point": GameEnv, "vector_entry_point": GameVectorEnv}
+    named = {key: f"{__name__}:{kind.__name__}" for key, kind in entry_points.items()}
+    gymnasium.register(f"brokerjax/{label}-v0", **named, kwargs=options)
+
+
+_register("Game")  # whichever the options name
+_register("Broker")
+for _name in GAMES.keys() - {"broker"}:
+    _register(_name.title().replace("_", ""), name=_name)

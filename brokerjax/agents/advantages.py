@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from brokerjax.platforms import on_cpu
-from brokerjax.rollout.policy import PolicyWithCritic
+from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.simulator import Experience
 
 # Bounds the critic's activations however many paths an update has; on a CPU, to fit its cache.
@@ -17,7 +17,7 @@ _CPU_SAMPLES_AT_ONCE = 2**11
 _ADVANTAGE_LIMIT = 10
 
 
-def values_along(policy: PolicyWithCritic, carries: Any, observations: jax.Array) -> jax.Array:
+def values_along(policy: Policy, carries: Any, observations: jax.Array) -> jax.Array:
     """The critic's values, [steps, paths]."""
     steps, paths, _ = observations.shape
     at_once = _CPU_SAMPLES_AT_ONCE if on_cpu() else _SAMPLES_AT_ONCE
@@ -29,7 +29,7 @@ def values_along(policy: PolicyWithCritic, carries: Any, observations: jax.Array
 
 
 def temporal_differences(
-    policy: PolicyWithCritic, experience: Experience, discount: float
+    policy: Policy, experience: Experience, discount: float
 ) -> tuple[jax.Array, jax.Array]:
     """Values V(x) and errors r + γV(x') − V(x), with nothing after the horizon.
 

@@ -1,24 +1,30 @@
 """Analytic policy gradients: the payoff differentiated through the simulator. Not model-free."""
 
+from typing import Self
+
 import jax
 from flax import struct
 
-from brokerjax.agents.base import Progress, Report
+from brokerjax.agents.base import Progress, Report, Spec
 from brokerjax.agents.optimiser import Learner, Weights, annealing, apply_gradients, new_learner
 from brokerjax.agents.settings.model_based import APGSettings
-from brokerjax.networks.actors import Actor
+from brokerjax.networks.policy import NetworkPolicy
 from brokerjax.rollout.simulator import Simulator
 
 
 class APG(struct.PyTreeNode):
     settings: APGSettings
-    blank: Actor
+    untrained: NetworkPolicy
+
+    @classmethod
+    def build(cls, settings: APGSettings, spec: Spec) -> Self:
+        return cls(settings, spec.policy(settings.network))
 
     def init(self, key: jax.Array) -> Learner:
-        return new_learner(self.blank.initialised(key).weights)
+        return new_learner(self.untrained.initialised(key).weights, self.settings)
 
-    def policy(self, state: Learner) -> Actor:
-        return self.blank.replace(weights=state.weights)
+    def policy(self, state: Learner) -> NetworkPolicy:
+        return self.untrained.replace(weights=state.weights)
 
     def update(
         self, state: Learner, simulator: Simulator, key: jax.Array, progress: Progress
@@ -27,9 +33,12 @@ class APG(struct.PyTreeNode):
 
         def loss(weights: Weights) -> tuple[jax.Array, Report]:
             payoffs, trades = simulator.differentiable_payoffs(
-                self.blank.replace(weights=weights), key, s.paths, s.decisions_on(simulator.steps)
+                self.untrained.replace(weights=weights),
+                key,
+                s.paths,
+                s.decisions_on(simulator.steps),
             )
-            value = -payoffs.mean() / self.blank.scales.money
+            value = -payoffs.mean() / self.untrained.encoder.units.money
             return value, Report({"actor_loss": value}, trades)
 
         gradients, report = jax.grad(loss, has_aux=True)(state.weights)

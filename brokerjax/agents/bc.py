@@ -5,12 +5,12 @@ import optax
 
 from brokerjax.agents.base import Metrics
 from brokerjax.agents.minibatches import Mean
-from brokerjax.agents.offline import Lesson, Offline
+from brokerjax.agents.offline import LogBatch, Offline
 from brokerjax.agents.optimiser import Weights
 
 
 class BC(Offline):
-    def loss(self, weights: Weights, lesson: Lesson, mean: Mean) -> tuple[jax.Array, Metrics]:
-        _, actions = self.blank.replace(weights=weights).actor_output((), lesson.features)
-        loss = mean(optax.l2_loss(actions, lesson.actions))
+    def loss(self, weights: Weights, batch: LogBatch, mean: Mean) -> tuple[jax.Array, Metrics]:
+        _, actions = self.untrained.replace(weights=weights).actor_output((), batch.features)
+        loss = mean(optax.l2_loss(actions, batch.actions).sum(-1))
         return loss, {"actor_loss": loss}

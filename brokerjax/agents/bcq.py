@@ -5,17 +5,23 @@ An action is one number, so a Gaussian stands in for the paper's autoencoder of 
 
 import jax
 
-from brokerjax.agents.offline import Lesson, OfflineQ
+from brokerjax.agents.offline import LogBatch, OfflineQ
 from brokerjax.agents.settings.offline import BCQSettings
-from brokerjax.networks.critics import ConstrainedQ
+from brokerjax.networks.choosers import Constrained, normal
+from brokerjax.networks.policy import NetworkPolicy
 
 
 class BCQ(OfflineQ):
     settings: BCQSettings
-    blank: ConstrainedQ
 
-    def actor_loss(self, policy: ConstrainedQ, lesson: Lesson) -> jax.Array:  # type: ignore[override]
+    @classmethod
+    def chooser(cls, settings: BCQSettings) -> Constrained:
+        return Constrained(settings.candidates, settings.perturbation)
+
+    def actor_loss(self, policy: NetworkPolicy, batch: LogBatch) -> jax.Array:
         """The imitation's loss, and the perturbation's: it should raise every candidate's Q."""
-        candidates = policy.candidates(lesson.features)
-        imitation = -policy.imitation(lesson.features).log_prob(lesson.actions)
-        return imitation - self.gains_of(policy, lesson, candidates).min(0).mean(0)
+        candidates = policy.chooser.candidates(policy, batch.features)
+        imitation = -normal(*policy.chooser.imitation(policy, batch.features)).log_prob(
+            batch.actions
+        )
+        return imitation - self.gains_of(policy, batch, candidates).min(0).mean(0)

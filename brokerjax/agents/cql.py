@@ -2,16 +2,17 @@
 
 import jax
 
-from brokerjax.agents.offline import Lesson, OfflineQ
+from brokerjax.agents.offline import LogBatch, OfflineQ
 from brokerjax.agents.settings.offline import CQLSettings
-from brokerjax.networks.critics import ActorWithQ
+from brokerjax.networks.policy import NetworkPolicy
 
 
 class CQL(OfflineQ):
     settings: CQLSettings
 
-    def critic_penalty(self, policy: ActorWithQ, lesson: Lesson) -> jax.Array:
+    def critic_penalty(self, policy: NetworkPolicy, batch: LogBatch) -> jax.Array:
         """CQL(H) for each unit of time: lower the soft maximum of A, and raise it on the data."""
-        logged = policy.q_parts(lesson.features, lesson.actions)[1]
-        soft_maximum = jax.nn.logsumexp(policy.effects_of_speeds(lesson.features), axis=0)
+        logged = policy.critic.parts(policy, batch.features, batch.actions)[1]
+        effects = policy.critic.effects_on_grid(policy, batch.features, self.settings.speeds)
+        soft_maximum = jax.nn.logsumexp(effects, axis=0)
         return self.settings.conservatism * (soft_maximum - logged)

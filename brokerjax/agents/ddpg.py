@@ -7,14 +7,17 @@ import jax
 
 from brokerjax.agents.off_policy import OffPolicy
 from brokerjax.agents.settings.off_policy import DDPGSettings
-from brokerjax.networks.critics import ActorWithQ
-from brokerjax.networks.features import Features
+from brokerjax.networks.critics import executed
+from brokerjax.networks.encoder import Features
+from brokerjax.networks.policy import NetworkPolicy
 
 
 class DDPG(OffPolicy):
     settings: DDPGSettings
 
     def later_values(
-        self, policy: ActorWithQ, target: ActorWithQ, later: Features, key: jax.Array
+        self, policy: NetworkPolicy, target: NetworkPolicy, later: Features, key: jax.Array
     ) -> jax.Array:
-        return target.q_outputs(later, target.executed(target.choose((), later)[1]))[0]
+        return target.critic.outputs(target, later, executed(target, target.choose((), later)[1]))[
+            0
+        ]

@@ -7,20 +7,26 @@ import jax
 
 from brokerjax.agents.off_policy import OffPolicy
 from brokerjax.agents.settings.off_policy import DQNSettings
-from brokerjax.networks.critics import ActorWithQ, GreedyQ
-from brokerjax.networks.features import Features
+from brokerjax.networks.choosers import Greedy
+from brokerjax.networks.encoder import Features
+from brokerjax.networks.policy import NetworkPolicy
 
 
 class DQN(OffPolicy):
     settings: DQNSettings
-    blank: GreedyQ
 
-    def exploring(self, share_done: jax.Array) -> GreedyQ:
+    @classmethod
+    def chooser(cls, settings: DQNSettings) -> Greedy:
+        return Greedy(settings.speeds)
+
+    def exploring(self, share_done: jax.Array) -> NetworkPolicy:
         s = self.settings
-        return self.blank.replace(epsilon=s.epsilon * s.final_exploration_share**share_done)
+        return self.untrained.with_chooser(
+            epsilon=s.epsilon * s.final_exploration_share**share_done
+        )
 
     def later_values(
-        self, policy: ActorWithQ, target: ActorWithQ, later: Features, key: jax.Array
+        self, policy: NetworkPolicy, target: NetworkPolicy, later: Features, key: jax.Array
     ) -> jax.Array:
         """The learning network picks the speed, and the target network values it."""
-        return target.q_outputs(later, policy.choose((), later)[1])[0]
+        return target.critic.outputs(target, later, policy.choose((), later)[1])[0]

@@ -5,14 +5,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.flatten_util import ravel_pytree
 
 from brokerjax.agents.base import Metrics
 from brokerjax.agents.optimiser import Learner, Rates, Weights, apply_gradients
 from brokerjax.agents.settings.common import GradientSettings, Passes
 from brokerjax.pytrees import take
-
-TEAM = "team"  # the mesh axis of the devices that work on the same runs
+from brokerjax.teams import place_in_team, team_mean, team_size
 
 Mean = Callable[[jax.Array], jax.Array]
 # (weights, data [time, sequences, paths, ...], mean over that data) -> (loss, metrics)
@@ -40,20 +38,17 @@ def gradients_on(
 
     In a team, each device takes some of the sequences. So `loss` must be linear in its means.
     """
-    steps, team = len(jax.tree.leaves(data)[0]), jax.sharding.get_abstract_mesh().shape.get(TEAM, 1)
+    steps, team = len(jax.tree.leaves(data)[0]), team_size()
     numbers = jnp.pad(numbers, [(0, 0), (0, -numbers.shape[1] % team)], constant_values=steps)
     real_share = (numbers < steps).mean(dtype=jnp.float32)
     if team > 1:
-        numbers = numbers.reshape(len(numbers), team, -1)[:, jax.lax.axis_index(TEAM)]
+        numbers = numbers.reshape(len(numbers), team, -1)[:, place_in_team()]
 
     def mean(values: jax.Array) -> jax.Array:
         return jnp.where((numbers < steps)[..., None], values, 0.0).mean() / real_share
 
     own = jax.grad(loss, has_aux=True)(weights, take(data, jnp.minimum(numbers, steps - 1)), mean)
-    if team == 1:
-        return own
-    vector, unravel = ravel_pytree(own)  # one exchange, not one a layer
-    return unravel(jax.lax.pmean(vector, TEAM))
+    return team_mean(own)
 
 
 def descend(

@@ -4,20 +4,22 @@ An update plays a batch of episodes, then does `rounds` of learning. A round is 
 steps of the critics, one of the actor, and one move of the targets.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import optax
 from flax import struct
 
-from brokerjax.agents.base import Metrics, Progress, Report
+from brokerjax.agents.base import Metrics, Progress, Report, Spec
 from brokerjax.agents.optimiser import Learner, Weights, annealing, apply_gradients, new_learner
 from brokerjax.agents.replay import Replay, Transitions, transitions_of
 from brokerjax.agents.settings.off_policy import OffPolicySettings
 from brokerjax.agents.twins import critic_losses, exploration_noise, twin_distance
-from brokerjax.networks.critics import ActorWithQ
-from brokerjax.networks.features import Features
+from brokerjax.networks.choosers import Gaussian
+from brokerjax.networks.critics import ActionCritic, fresh_level, level_output
+from brokerjax.networks.encoder import Features
+from brokerjax.networks.policy import Chooser, NetworkPolicy
 from brokerjax.pytrees import take
 from brokerjax.rollout.simulator import Experience, Simulator
 
@@ -36,45 +38,56 @@ class OffPolicyState(NamedTuple):
 
 class OffPolicy(struct.PyTreeNode):
     settings: OffPolicySettings
-    blank: ActorWithQ  # the policy, less its weights
+    untrained: NetworkPolicy
 
-    def exploring(self, share_done: jax.Array) -> ActorWithQ:
-        """`blank`, with the exploration that is due."""
+    @classmethod
+    def chooser(cls, settings: Any) -> Chooser:
+        return Gaussian()
+
+    @classmethod
+    def build(cls, s: OffPolicySettings, spec: Spec) -> Self:
+        critic = ActionCritic(1 / s.decisions_on(spec.steps), s.critics, s.reward_scale)
+        return cls(s, spec.policy(s.network, chooser=cls.chooser(s), critic=critic))
+
+    def exploring(self, share_done: jax.Array) -> NetworkPolicy:
+        """`untrained`, with the exploration that is due."""
         s: Any = self.settings
         log_std = jnp.log(s.exploration) + share_done * jnp.log(s.final_exploration_share)
-        return self.blank.replace(log_std=log_std)
+        return self.untrained.with_chooser(log_std=log_std)
 
     def later_values(
-        self, policy: ActorWithQ, target: ActorWithQ, later: Features, key: jax.Array
+        self, policy: NetworkPolicy, target: NetworkPolicy, later: Features, key: jax.Array
     ) -> jax.Array:
         """What the states that followed are worth, less the critic's level."""
         raise NotImplementedError
 
     def actor_loss(
-        self, policy: ActorWithQ, features: Features, key: jax.Array
+        self, policy: NetworkPolicy, features: Features, key: jax.Array
     ) -> tuple[jax.Array, Metrics]:
         """The deterministic policy gradient. V does not depend on the action, so A is enough."""
-        loss = -policy.q_parts(features, policy.choose((), features)[1])[1].mean()
+        loss = -policy.critic.parts(policy, features, policy.choose((), features)[1])[1].mean()
         return loss, {"actor_loss": loss}
 
     def fresh_actor(self, key: jax.Array) -> Weights:
-        return self.blank.initialised(key).weights
+        return self.untrained.initialised(key).weights
 
     def init(self, key: jax.Array) -> OffPolicyState:
-        s, blank = self.settings, self.blank
+        s, policy = self.settings, self.untrained
         actor_key, critic_key, level_key = jax.random.split(key, 3)
-        actor, critic = self.fresh_actor(actor_key), blank.with_fresh_critics(critic_key, s.critics)
-        if s.fits_differences:
-            critic = critic.with_fresh_level(level_key)
-        networks = Networks(new_learner(actor), new_learner(critic.weights), actor | critic.weights)
+        actor, critic = self.fresh_actor(actor_key), policy.critic.fresh(policy, critic_key)
+        critic |= fresh_level(policy, level_key) if s.fits_differences else {}
+        networks = Networks(new_learner(actor, s), new_learner(critic, s), actor | critic)
 
-        seen, row = jnp.ones((1, s.paths, len(blank.observation_names))), jnp.ones((1, s.paths))
-        mirrored = seen if s.mirror else None
-        example = Experience(seen, blank.initial_carry(s.paths), row, row, mirrored)
-        replay = Replay.empty(transitions_of(blank, example), s.replay_size // s.paths)
+        seen, rewards = (
+            jnp.ones((1, s.paths, len(policy.observation_names))),
+            jnp.ones((1, s.paths)),
+        )
+        actions, mirrored = rewards[..., None] * policy.action_unit, seen if s.mirror else None
+        example = Experience(seen, policy.initial_carry(s.paths), actions, rewards, mirrored)
+        replay = Replay.empty(transitions_of(policy, example), s.replay_size // s.paths)
         return OffPolicyState(networks, replay, jnp.zeros(()))
 
-    def policy(self, state: OffPolicyState) -> ActorWithQ:
+    def policy(self, state: OffPolicyState) -> NetworkPolicy:
         weights = state.networks.actor.weights | state.networks.critic.weights
         return self.exploring(state.share_done).replace(weights=weights)
 
@@ -83,9 +96,9 @@ class OffPolicy(struct.PyTreeNode):
     ) -> tuple[OffPolicyState, Report]:
         s, (noise_key, market_key, replay_key, round_key) = self.settings, jax.random.split(key, 4)
         policy = self.policy(state._replace(share_done=progress.share))
-        noise = exploration_noise(s, noise_key, simulator.steps)
+        noise = exploration_noise(s, noise_key, simulator.steps, len(policy.action_unit))
         experience, trades = simulator.explore(
-            policy, None, noise, market_key, s.reward, s.paired, s.mirror
+            policy, noise, market_key, reward=s.reward, paired=s.paired, mirror=s.mirror
         )
         replay = state.replay.adding(transitions_of(policy, experience))
         discount = s.discount ** (simulator.steps // len(noise))
@@ -102,7 +115,7 @@ class OffPolicy(struct.PyTreeNode):
 
     def _round(
         self,
-        policy: ActorWithQ,
+        policy: NetworkPolicy,
         networks: Networks,
         batches: Transitions,
         key: jax.Array,
@@ -114,17 +127,14 @@ class OffPolicy(struct.PyTreeNode):
         policy = policy.replace(weights=actor.weights | critic.weights)
         target = policy.replace(weights=targets)
         later = self.later_values(policy, target, batches.later, target_key)
-        later = (later + target.level_output(batches.later)).mean(-2)
+        later = (later + level_output(target, batches.later)).mean(-2)
         returns = batches.rewards + discount * batches.continues * later
-        # The gap that exploring at a typical speed opens between twins over an episode.
-        scales = policy.scales
-        drift = scales.speed * scales.horizon * policy.interval**0.5 / scales.inventory
 
         def critic_loss(weights: Weights, batch: Transitions, returns: jax.Array) -> jax.Array:
             judge, features = policy.replace(weights=weights), batch.features
-            errors = judge.q_outputs(features, batch.actions) - returns
-            distance = twin_distance(features, drift)
-            return critic_losses(s, errors, judge.level_output(features), distance).mean()
+            errors = judge.critic.outputs(judge, features, batch.actions) - returns
+            distance = twin_distance(policy, features, 1, policy.critic.interval)
+            return critic_losses(s, errors, level_output(judge, features), distance).mean()
 
         def critic_step(critic: Learner, data: Any) -> tuple[Learner, jax.Array]:
             loss, gradients = jax.value_and_grad(critic_loss)(critic.weights, *data)

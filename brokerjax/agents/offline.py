@@ -6,24 +6,24 @@ is minimised by its true gradient. Bootstrapped targets are unstable here: a gre
 value that lags overshoots, and no new data correct it.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import optax
 from flax import struct
 
-from brokerjax.agents.base import Metrics, Progress, Report
+from brokerjax.agents.base import Metrics, Progress, Report, Spec
 from brokerjax.agents.minibatches import Mean, descend
 from brokerjax.agents.optimiser import Learner, Weights, annealing, new_learner
 from brokerjax.agents.settings.offline import OfflineQSettings, OfflineSettings
-from brokerjax.networks.actors import Actor
-from brokerjax.networks.critics import ActorWithQ
-from brokerjax.networks.features import Features
+from brokerjax.networks.critics import ActionCritic, executed, fresh_level, level_output, value_unit
+from brokerjax.networks.encoder import Features
+from brokerjax.networks.policy import Chooser, NetworkPolicy
 from brokerjax.rollout.logged import Log, spread_steps
 
 
-class Lesson(NamedTuple):
+class LogBatch(NamedTuple):
     """In network units, [steps, paths, ...]."""
 
     features: Features
@@ -36,32 +36,40 @@ class Lesson(NamedTuple):
 
 class Offline(struct.PyTreeNode):
     settings: OfflineSettings
-    blank: Actor  # the policy, less its weights
+    untrained: NetworkPolicy
 
-    def fresh(self, key: jax.Array) -> Actor:
-        return self.blank.initialised(key)
+    @classmethod
+    def build(cls, settings: Any, spec: Spec) -> Self:
+        return cls(settings, spec.policy(settings.network))
+
+    @property
+    def averages_shocks(self) -> bool:
+        return False
+
+    def fresh(self, key: jax.Array) -> NetworkPolicy:
+        return self.untrained.initialised(key)
 
     def init(self, key: jax.Array) -> Learner:
-        return new_learner(self.fresh(key).weights)
+        return new_learner(self.fresh(key).weights, self.settings)
 
     def policy(self, state: Learner) -> Any:
-        return self.blank.replace(weights=state.weights)
+        return self.untrained.replace(weights=state.weights)
 
-    def loss(self, weights: Weights, lesson: Lesson, mean: Mean) -> tuple[jax.Array, Metrics]:
+    def loss(self, weights: Weights, batch: LogBatch, mean: Mean) -> tuple[jax.Array, Metrics]:
         raise NotImplementedError
 
-    def _lesson(self, log: Log, step_key: jax.Array, episode_key: jax.Array) -> Lesson:
-        s, policy, (count, steps) = self.settings, self.blank, log.actions.shape
+    def _read(self, log: Log, step_key: jax.Array, episode_key: jax.Array) -> LogBatch:
+        s, policy, (count, steps) = self.settings, self.untrained, log.shape
         recorded = log.read(
             policy.observation_names,
             spread_steps(step_key, steps, s.decisions_on(steps)),
             jax.random.randint(episode_key, (s.paths,), 0, count),
-            getattr(s, "average_shocks", False),
+            self.averages_shocks,
         )
         books, features = policy.perceive(recorded.books, recorded.observations)
         outcomes = recorded.later.shape[1] // s.paths
         books = jax.tree.map(lambda entry: jnp.tile(entry, outcomes), books)
-        return Lesson(
+        return LogBatch(
             features,
             recorded.actions / policy.action_unit,
             recorded.rewards,
@@ -73,10 +81,10 @@ class Offline(struct.PyTreeNode):
     def update(
         self, state: Learner, log: Log, key: jax.Array, progress: Progress
     ) -> tuple[Learner, Report]:
-        s, (*lesson_keys, minibatch_key) = self.settings, jax.random.split(key, 3)
+        s, (*reading_keys, minibatch_key) = self.settings, jax.random.split(key, 3)
         rates = dict.fromkeys(state.weights, s.learning_rate * annealing(s, progress))
-        lesson = self._lesson(log, *lesson_keys)
-        state, metrics = descend(state, self.loss, lesson, minibatch_key, s, rates)
+        batch = self._read(log, *reading_keys)
+        state, metrics = descend(state, self.loss, batch, minibatch_key, s, rates)
         return state, Report(metrics, None)
 
 
@@ -84,55 +92,74 @@ class OfflineQ(Offline):
     """As it stands, TD3's twin critics and actor on a log: nothing keeps them near the data."""
 
     settings: OfflineQSettings
-    blank: ActorWithQ
 
-    def fresh(self, key: jax.Array) -> ActorWithQ:
+    @classmethod
+    def chooser(cls, settings: Any) -> Chooser:
+        return Chooser()
+
+    @classmethod
+    def build(cls, s: OfflineQSettings, spec: Spec) -> Self:
+        # Here V is the whole value of a state, so no share of A is added to it.
+        critic = ActionCritic(interval=0.0, count=s.critics)
+        return cls(s, spec.policy(s.network, chooser=cls.chooser(s), critic=critic))
+
+    @property
+    def averages_shocks(self) -> bool:
+        return self.settings.average_shocks
+
+    def fresh(self, key: jax.Array) -> NetworkPolicy:
         actor_key, critic_key, level_key = jax.random.split(key, 3)
-        policy = self.blank.initialised(actor_key).with_fresh_level(level_key)
-        return policy.with_fresh_critics(critic_key, self.settings.critics)
+        policy = self.untrained.initialised(actor_key)
+        return policy.including(
+            **fresh_level(policy, level_key), **policy.critic.fresh(policy, critic_key)
+        )
 
-    def gains_of(self, policy: ActorWithQ, lesson: Lesson, actions: jax.Array) -> jax.Array:
+    def gains_of(self, policy: NetworkPolicy, batch: LogBatch, actions: jax.Array) -> jax.Array:
         """What `actions` add to the logged ones, by each critic on a new first axis."""
         both, critics = (
-            jnp.stack(jnp.broadcast_arrays(actions, lesson.actions)),
+            jnp.stack(jnp.broadcast_arrays(actions, batch.actions)),
             self.settings.critics,
         )
-        effects = jnp.stack([policy.q_parts(lesson.features, both, c)[1] for c in range(critics)])
+        effects = jnp.stack(
+            [policy.critic.parts(policy, batch.features, both, c)[1] for c in range(critics)]
+        )
         return effects[:, 0] - effects[:, 1]
 
-    def gain(self, policy: ActorWithQ, lesson: Lesson) -> jax.Array:
+    def gain(self, policy: NetworkPolicy, batch: LogBatch) -> jax.Array:
         """The baseline less the logged action's A."""
-        return self.gains_of(policy, lesson, policy.executed(policy.choose((), lesson.features)[1]))
+        return self.gains_of(policy, batch, executed(policy, policy.choose((), batch.features)[1]))
 
-    def actor_loss(self, policy: ActorWithQ, lesson: Lesson) -> jax.Array:
+    def actor_loss(self, policy: NetworkPolicy, batch: LogBatch) -> jax.Array:
         """For each sample. Only the networks that are not the critic's learn from it."""
-        return -self.gains_of(policy, lesson, policy.choose((), lesson.features)[1]).min(0)
+        return -self.gains_of(policy, batch, policy.choose((), batch.features)[1]).min(0)
 
-    def critic_penalty(self, policy: ActorWithQ, lesson: Lesson) -> Any:
+    def critic_penalty(self, policy: NetworkPolicy, batch: LogBatch) -> Any:
         return 0.0
 
     def size(self, features: Features) -> jax.Array:
         """How large errors are expected to be. They grow with the need to flatten."""
-        return 1 + self.settings.urgency_discount * (features.urgency[..., :1] ** 2).sum(-1)
+        return 1 + self.settings.urgency_discount * (features.hints[..., :1] ** 2).sum(-1)
 
-    def _values(self, policy: ActorWithQ, features: Features) -> jax.Array:
+    def _values(self, policy: NetworkPolicy, features: Features) -> jax.Array:
         critics = range(self.settings.critics)
-        values = jnp.stack([policy.q_parts(features, jnp.zeros(()), c)[0] for c in critics])
-        return values + policy.level_output(features)
+        values = jnp.stack(
+            [policy.critic.parts(policy, features, jnp.zeros(1), c)[0] for c in critics]
+        )
+        return values + level_output(policy, features)
 
-    def critic_loss(self, policy: ActorWithQ, lesson: Lesson) -> jax.Array:
-        now, later = (self._values(policy, seen) for seen in (lesson.features, lesson.later))
-        later = lesson.continues * later.reshape(*now.shape[:-1], -1, now.shape[-1]).mean(-2)
-        rates = (lesson.rewards / policy.value_unit + (later - now)) / lesson.step_share
-        size, delta = self.size(lesson.features), self.settings.huber_delta
-        losses = optax.huber_loss((rates + self.gain(policy, lesson)) / size, delta=delta)
-        return losses.sum(0) + self.critic_penalty(policy, lesson) / size**2
+    def critic_loss(self, policy: NetworkPolicy, batch: LogBatch) -> jax.Array:
+        now, later = (self._values(policy, seen) for seen in (batch.features, batch.later))
+        later = batch.continues * later.reshape(*now.shape[:-1], -1, now.shape[-1]).mean(-2)
+        rates = (batch.rewards / value_unit(policy) + (later - now)) / batch.step_share
+        size, delta = self.size(batch.features), self.settings.huber_delta
+        losses = optax.huber_loss((rates + self.gain(policy, batch)) / size, delta=delta)
+        return losses.sum(0) + self.critic_penalty(policy, batch) / size**2
 
-    def loss(self, weights: Weights, lesson: Lesson, mean: Mean) -> tuple[jax.Array, Metrics]:
+    def loss(self, weights: Weights, batch: LogBatch, mean: Mean) -> tuple[jax.Array, Metrics]:
         frozen = jax.lax.stop_gradient(weights)
         judging = {name: weights[name] for name in ("critic", "level")}
-        critic = self.blank.replace(weights=frozen | judging)
-        actor = self.blank.replace(weights=weights | {name: frozen[name] for name in judging})
-        critic_loss = mean(self.critic_loss(critic, lesson))
-        actor_loss = mean(self.actor_loss(actor, lesson))
+        critic = self.untrained.replace(weights=frozen | judging)
+        actor = self.untrained.replace(weights=weights | {name: frozen[name] for name in judging})
+        critic_loss = mean(self.critic_loss(critic, batch))
+        actor_loss = mean(self.actor_loss(actor, batch))
         return critic_loss + actor_loss, {"critic_loss": critic_loss, "actor_loss": actor_loss}

@@ -4,7 +4,7 @@ docs/paired-ppo.md explains what each switch is for.
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -16,14 +16,15 @@ from brokerjax.agents.advantages import (
     standardise,
     temporal_differences,
 )
-from brokerjax.agents.base import Metrics, Progress, Report
+from brokerjax.agents.base import Metrics, Progress, Report, Spec
 from brokerjax.agents.minibatches import Mean, descend
 from brokerjax.agents.optimiser import Learner, Rates, Weights, annealing, new_learner
 from brokerjax.agents.settings.on_policy import BootstrappedSettings, OnPolicySettings
 from brokerjax.agents.twins import critic_losses, exploration_noise, twin_distance
-from brokerjax.game.rewards import ValueFunction
-from brokerjax.networks.critics import ActorCritic, Judged
-from brokerjax.networks.features import Features
+from brokerjax.networks.choosers import Gaussian, Softmax, StateGaussian
+from brokerjax.networks.critics import StateCritic, fresh_level, level_output, value_unit
+from brokerjax.networks.encoder import Features
+from brokerjax.networks.policy import NetworkPolicy
 from brokerjax.pytrees import take
 from brokerjax.rollout.simulator import Experience, Simulator, twin_difference
 
@@ -48,30 +49,42 @@ class Batch(NamedTuple):
 
 class OnPolicy(struct.PyTreeNode):
     settings: OnPolicySettings
-    blank: Judged  # the policy, less its weights
-    potential: ValueFunction | None = None
+    untrained: NetworkPolicy
+    potential: Any = None
+
+    @classmethod
+    def build(cls, s: OnPolicySettings, spec: Spec) -> Self:
+        choosers = {
+            "gaussian": Gaussian(),
+            "state_gaussian": StateGaussian(),
+            "softmax": Softmax(count=s.speeds),
+        }
+        policy = spec.policy(
+            s.network,
+            chooser=choosers[s.distribution],
+            critic=StateCritic(s.reward_scale) if s.has_critic else None,
+            base=None if s.base_execution_cost is None else spec.given.linear_reference(),
+        )
+        return cls(s, policy, spec.given.potential(s.reward) if s.shaping else None)
 
     def init(self, key: jax.Array) -> Any:
-        actor_key, critics_key = jax.random.split(key)
+        s, (actor_key, critics_key) = self.settings, jax.random.split(key)
         critic_key, level_key = jax.random.split(critics_key)
-        policy = self.blank.initialised(actor_key)
-        if isinstance(policy, ActorCritic):
-            policy = policy.with_fresh_critic(critic_key)
-            if self.settings.fits_differences:
-                policy = policy.with_fresh_level(level_key)
-        if self.settings.learn_exploration:
-            policy = policy.including(log_std=jnp.zeros(()))
-        return OnPolicyState(new_learner(policy.weights), jnp.log(self.settings.exploration))
+        policy = self.untrained
+        weights = policy.initialised(actor_key).weights
+        if policy.critic is not None:
+            weights |= policy.critic.fresh(policy, critic_key)
+            weights |= fresh_level(policy, level_key) if s.fits_differences else {}
+        if s.learn_exploration:
+            weights["log_std"] = jnp.zeros_like(policy.action_unit)
+        return OnPolicyState(new_learner(weights, s), jnp.log(s.exploration))
 
-    def policy(self, state: Any) -> Judged:
+    def policy(self, state: Any) -> NetworkPolicy:
         return self.with_weights(state.learner.weights, state.scheduled_log_std)
 
-    def with_weights(self, weights: Weights, scheduled_log_std: jax.Array) -> Judged:
-        return self.blank.replace(
-            weights=weights,
-            log_std=scheduled_log_std + weights.get("log_std", 0.0),
-            reward_scale=self.settings.reward_scale,
-        )
+    def with_weights(self, weights: Weights, scheduled_log_std: jax.Array) -> NetworkPolicy:
+        log_std = scheduled_log_std + weights.get("log_std", 0.0)
+        return self.untrained.with_chooser(log_std=log_std).replace(weights=weights)
 
     def update(
         self, state: Any, simulator: Simulator, key: jax.Array, progress: Progress
@@ -102,9 +115,15 @@ class OnPolicy(struct.PyTreeNode):
         market_key: jax.Array,
     ) -> tuple[Batch, Report]:
         s, policy = self.settings, self.with_weights(weights, log_std)
-        noise = exploration_noise(s, noise_key, simulator.steps)
+        noise = exploration_noise(s, noise_key, simulator.steps, len(policy.action_unit))
         experience, trades = simulator.explore(
-            policy, None, noise, market_key, s.reward, s.paired, s.mirror, self.potential
+            policy,
+            noise,
+            market_key,
+            reward=s.reward,
+            paired=s.paired,
+            mirror=s.mirror,
+            potential=self.potential,
         )
         batch = self._prepare(policy, experience, noise, simulator.steps)
         return batch, Report({"reward_volatility": experience.rewards.std()}, trades)
@@ -132,13 +151,13 @@ class OnPolicy(struct.PyTreeNode):
         return mean(log_ratio * batch.advantages), {}
 
     def _prepare(
-        self, policy: Judged, experience: Experience, noise: jax.Array, steps: int
+        self, policy: NetworkPolicy, experience: Experience, noise: jax.Array, steps: int
     ) -> Batch:
         s, carries, decisions = self.settings, experience.carries, len(noise)
         discount = s.discount ** (steps // decisions)
         advantage_lambda, critic_lambda = self.lambdas(decisions)
         values, errors = jnp.zeros(()), experience.rewards
-        if isinstance(policy, ActorCritic):
+        if policy.critic is not None:
             values, errors = temporal_differences(policy, experience, discount)
         returns = values + discounted_sums(errors, discount * critic_lambda)
         errors = twin_difference(errors) if s.paired else errors
@@ -148,17 +167,17 @@ class OnPolicy(struct.PyTreeNode):
         _, features = policy.perceive(carries.books, experience.observations)
         actions = experience.actions - policy.base_action(experience.observations)
         actions /= policy.action_unit
-        scales, std = policy.scales, jnp.exp(policy.log_std)
-        drift = std * policy.action_unit * scales.horizon / decisions**0.5 / scales.inventory
+        units, chooser = policy.encoder.units, policy.chooser
+        noise_size = jnp.mean(jnp.exp(chooser.log_std) * policy.action_unit / units.action)
         return Batch(
             features,
             carries.actor_memory,
             carries.critic_memory,
-            actions,
-            policy.log_prob_played(carries.actor_memory, features, actions, noise),
-            rescale(advantages / scales.money),
-            returns / policy.value_unit,
-            twin_distance(features, drift),
+            chooser.outcome(policy, actions),
+            chooser.log_prob_played(policy, carries.actor_memory, features, actions, noise),
+            rescale(advantages / units.money),
+            returns / value_unit(policy),
+            twin_distance(policy, features, noise_size, 1 / decisions),
         )
 
     def loss(
@@ -169,21 +188,27 @@ class OnPolicy(struct.PyTreeNode):
         critic_loss, critic_metrics = self.critic_loss(policy, batch, mean)
         return actor_loss + critic_loss, metrics | critic_metrics
 
-    def actor_loss(self, policy: Judged, batch: Batch, mean: Mean) -> tuple[jax.Array, Metrics]:
-        _, distribution = policy.distribution(take(batch.actor_memory, 0), batch.features)
+    def actor_loss(
+        self, policy: NetworkPolicy, batch: Batch, mean: Mean
+    ) -> tuple[jax.Array, Metrics]:
+        distribution = policy.chooser.distribution(
+            policy, take(batch.actor_memory, 0), batch.features
+        )
         log_ratio = distribution.log_prob(batch.actions) - batch.log_probabilities
         objective, metrics = self.objective(log_ratio, batch, mean)
         entropy = mean(jnp.broadcast_to(distribution.entropy(), log_ratio.shape))
-        if policy.form != "softmax":
-            entropy += jnp.log(policy.action_unit)  # of the speed, not of the network's output
+        if self.settings.distribution != "softmax":
+            entropy += jnp.log(
+                policy.action_unit
+            ).sum()  # of the action, not of the network's output
         loss = -objective - self.settings.entropy_bonus * entropy
         return loss, metrics | {"actor_loss": -objective, "entropy": entropy}
 
-    def critic_loss(self, policy: Judged, batch: Batch, mean: Mean) -> tuple[Any, Metrics]:
-        if not isinstance(policy, ActorCritic):
+    def critic_loss(self, policy: NetworkPolicy, batch: Batch, mean: Mean) -> tuple[Any, Metrics]:
+        if policy.critic is None:
             return 0.0, {}
-        _, values = policy.critic_output(take(batch.critic_memory, 0), batch.features)
-        level = policy.level_output(batch.features)
+        _, values = policy.critic.output(policy, take(batch.critic_memory, 0), batch.features)
+        level = level_output(policy, batch.features)
         loss = mean(
             critic_losses(self.settings, values - batch.returns, level, batch.twin_distance)
         )

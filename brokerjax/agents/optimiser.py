@@ -1,33 +1,44 @@
-"""Adam for several networks at once, each with its own learning rate and gradient clipping.
-
-It treats a network as one vector. A kernel for each layer would take longer to compile and launch.
-"""
+"""An optax optimiser for each of an agent's networks, with its own learning rate and clipping."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
 import optax
-from jax.flatten_util import ravel_pytree
 
 from brokerjax.agents.base import Progress
 from brokerjax.agents.settings.common import GradientSettings
+from brokerjax.errors import InputError
+from brokerjax.networks.policy import Weights
+from brokerjax.user_code import resolve
 
-Weights = dict[str, Any]  # one entry for each network
 Rates = Mapping[str, jax.Array]
 
 
 class Learner(NamedTuple):
     weights: Weights
-    adam: Any
+    optimiser: dict[str, Any]  # its state for each network
 
 
-def _vectors(networks: Weights) -> dict[str, jax.Array]:
-    return {name: ravel_pytree(network)[0] for name, network in networks.items()}
+def _optimiser(settings: GradientSettings, rate: Any) -> optax.GradientTransformation:
+    name, clip = settings.optimiser, optax.clip_by_global_norm(settings.max_gradient_norm)
+    if name == "adam":  # on one vector: a kernel for each layer takes longer to compile and launch
+        return optax.flatten(optax.chain(clip, optax.adam(rate, b1=settings.momentum)))
+    factory = (
+        resolve(name) if ":" in name else getattr(optax, name, getattr(optax.contrib, name, None))
+    )
+    try:
+        return optax.chain(clip, factory(learning_rate=rate))  # type: ignore[misc]
+    except (TypeError, AttributeError):
+        raise InputError(
+            f"agent.optimiser={name} should be an optimiser of optax, such as sgd or lion, or "
+            "the MODULE:NAME of a function that makes one from `learning_rate`."
+        ) from None
 
 
-def new_learner(weights: Weights) -> Learner:
-    return Learner(weights, optax.scale_by_adam().init(_vectors(weights)))
+def new_learner(weights: Weights, settings: GradientSettings) -> Learner:
+    optimiser = _optimiser(settings, settings.learning_rate)
+    return Learner(weights, {name: optimiser.init(own) for name, own in weights.items()})
 
 
 def annealing(settings: GradientSettings, progress: Progress) -> jax.Array:
@@ -36,18 +47,14 @@ def annealing(settings: GradientSettings, progress: Progress) -> jax.Array:
 
 
 def apply_gradients(
-    learner: Learner, gradients: Weights, settings: GradientSettings, rates: Rates
+    learner: Learner, gradients: Any, settings: GradientSettings, rates: Rates
 ) -> Learner:
-    def clip(tree: Any) -> Any:
-        clipper = optax.clip_by_global_norm(settings.max_gradient_norm)
-        return clipper.update(tree, optax.EmptyState())[0]
-
-    def moved(network: Any, change: jax.Array) -> Any:
-        return optax.apply_updates(network, ravel_pytree(network)[1](change))
-
-    gradients, jointly = _vectors(gradients), getattr(settings, "joint_gradient_clip", False)
-    gradients = clip(gradients) if jointly else {k: clip(g) for k, g in gradients.items()}
-    directions: Any
-    directions, adam = optax.scale_by_adam(settings.momentum).update(gradients, learner.adam)
-    weights = {k: moved(learner.weights[k], -rates[k] * way) for k, way in directions.items()}
-    return Learner(weights, adam)
+    if settings.clips_jointly:
+        clip = optax.clip_by_global_norm(settings.max_gradient_norm)
+        gradients = clip.update(gradients, clip.init(gradients))[0]
+    weights, states = {}, {}
+    for name, own in learner.weights.items():
+        optimiser = _optimiser(settings, rates[name])
+        changes, states[name] = optimiser.update(gradients[name], learner.optimiser[name], own)
+        weights[name] = optax.apply_updates(own, changes)
+    return Learner(weights, states)

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 
-from brokerjax.networks.critics import ActorWithQ
-from brokerjax.networks.features import Features
+from brokerjax.networks.critics import executed, value_unit
+from brokerjax.networks.encoder import Features
+from brokerjax.networks.policy import NetworkPolicy
 from brokerjax.pytrees import take
 from brokerjax.rollout.simulator import Experience
 
@@ -21,7 +22,7 @@ class Transitions(NamedTuple):
     continues: jax.Array  # [rows, 1]: 0 at the horizon
 
 
-def transitions_of(policy: ActorWithQ, experience: Experience) -> Transitions:
+def transitions_of(policy: NetworkPolicy, experience: Experience) -> Transitions:
     books, features = policy.perceive(experience.carries.books, experience.observations)
     # The roll puts an episode's start after its end, where `continues` discards it.
     outcomes = [jnp.roll(experience.observations, -1, axis=0)]
@@ -30,8 +31,8 @@ def transitions_of(policy: ActorWithQ, experience: Experience) -> Transitions:
     later = [policy.perceive(books, seen)[1] for seen in outcomes]
     return Transitions(
         features,
-        policy.executed(experience.actions / policy.action_unit),
-        experience.rewards / policy.value_unit,
+        executed(policy, experience.actions / policy.action_unit),
+        experience.rewards / value_unit(policy),
         jax.tree.map(lambda *parts: jnp.stack(parts, axis=1), *later),
         jnp.ones((len(experience.rewards), 1)).at[-1].set(0),
     )

@@ -11,22 +11,26 @@ from brokerjax.agents.base import Metrics
 from brokerjax.agents.off_policy import OffPolicy
 from brokerjax.agents.optimiser import Weights
 from brokerjax.agents.settings.off_policy import SACSettings
-from brokerjax.networks.critics import ActorWithQ
-from brokerjax.networks.distributions import Gaussian
-from brokerjax.networks.features import Features
+from brokerjax.networks.choosers import Squashed, normal
+from brokerjax.networks.encoder import Features
+from brokerjax.networks.policy import NetworkPolicy
 
 
-def _draw(policy: ActorWithQ, features: Features, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _draw(policy: NetworkPolicy, features: Features, key: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Actions, and by how much their surprise exceeds the entropy aimed at."""
-    _, distribution = policy.distribution((), features)
     # A row's paths share the noise, so that it cancels between twins.
-    noise = jax.random.normal(key, (*features.state.shape[:-2], 1))
-    aim = Gaussian(jnp.zeros(()), jnp.exp(policy.log_std)).entropy()
-    return distribution.draw(noise), -distribution.log_prob_of_draw(noise) - aim
+    noise = jax.random.normal(key, (*features.state.shape[:-2], 1, len(policy.action_unit)))
+    actions, log_prob = policy.chooser.draw_with_log_prob(policy, features, noise)
+    aim = normal(jnp.zeros_like(policy.action_unit), jnp.exp(policy.chooser.log_std)).entropy()
+    return actions, -log_prob - aim
 
 
 class SAC(OffPolicy):
     settings: SACSettings
+
+    @classmethod
+    def chooser(cls, settings: SACSettings) -> Squashed:
+        return Squashed()
 
     def fresh_actor(self, key: jax.Array) -> Weights:
         # Where a parabola of unit curvature would give the starting exploration.
@@ -34,19 +38,19 @@ class SAC(OffPolicy):
         return super().fresh_actor(key) | {"log_temperature": log_temperature}
 
     def later_values(
-        self, policy: ActorWithQ, target: ActorWithQ, later: Features, key: jax.Array
+        self, policy: NetworkPolicy, target: NetworkPolicy, later: Features, key: jax.Array
     ) -> jax.Array:
         actions, surprise = _draw(policy, later, key)
-        bonus = policy.interval * jnp.exp(policy.weights["log_temperature"]) * surprise
-        return target.q_outputs(later, actions).min(0) + bonus
+        bonus = policy.critic.interval * jnp.exp(policy.weights["log_temperature"]) * surprise
+        return target.critic.outputs(target, later, actions).min(0) + bonus
 
     def actor_loss(
-        self, policy: ActorWithQ, features: Features, key: jax.Array
+        self, policy: NetworkPolicy, features: Features, key: jax.Array
     ) -> tuple[jax.Array, Metrics]:
         actions, surprise = _draw(policy, features, key)
         log_temperature = policy.weights["log_temperature"]
         temperature = jax.lax.stop_gradient(jnp.exp(log_temperature))
-        worth = policy.q_outputs(features, actions).min(0) / policy.interval
+        worth = policy.critic.outputs(policy, features, actions).min(0) / policy.critic.interval
         actor_loss = -(worth + temperature * surprise).mean()
         temperature_loss = log_temperature * jax.lax.stop_gradient(surprise.mean())
         return actor_loss + temperature_loss, {

@@ -8,8 +8,9 @@ import jax.numpy as jnp
 
 from brokerjax.agents.off_policy import OffPolicy
 from brokerjax.agents.settings.off_policy import TD3Settings
-from brokerjax.networks.critics import ActorWithQ
-from brokerjax.networks.features import Features
+from brokerjax.networks.critics import executed
+from brokerjax.networks.encoder import Features
+from brokerjax.networks.policy import NetworkPolicy
 
 _NOISE_CLIP = 2.5  # standard deviations, as in the paper
 
@@ -18,10 +19,10 @@ class TD3(OffPolicy):
     settings: TD3Settings
 
     def later_values(
-        self, policy: ActorWithQ, target: ActorWithQ, later: Features, key: jax.Array
+        self, policy: NetworkPolicy, target: NetworkPolicy, later: Features, key: jax.Array
     ) -> jax.Array:
         _, actions = target.choose((), later)
         # A row's paths share the blur, so that it cancels between twins.
-        noise = jax.random.normal(key, (*actions.shape[:-1], 1))
+        noise = jax.random.normal(key, (*actions.shape[:-2], 1, actions.shape[-1]))
         actions += self.settings.target_noise * jnp.clip(noise, -_NOISE_CLIP, _NOISE_CLIP)
-        return target.q_outputs(later, target.executed(actions)).min(0)
+        return target.critic.outputs(target, later, executed(target, actions)).min(0)

@@ -52,14 +52,14 @@ class TRPO(OnPolicy):
         s, old = self.settings, self.with_weights(learner.weights, log_std)
         actor = {k: w for k, w in learner.weights.items() if k not in ("critic", "level")}
         start, unravel = ravel_pytree(actor)
-        _, played = old.distribution((), batch.features)
+        played = old.chooser.distribution(old, (), batch.features)
 
         def actor_loss(point: jax.Array) -> tuple[jax.Array, Metrics]:
             return self.actor_loss(self.with_weights(unravel(point), log_std), batch, jnp.mean)
 
         def kl(point: jax.Array) -> jax.Array:
-            _, now = self.with_weights(unravel(point), log_std).distribution((), batch.features)
-            return jnp.mean(played.kl_divergence(now))
+            new = self.with_weights(unravel(point), log_std)
+            return jnp.mean(played.kl_divergence(new.chooser.distribution(new, (), batch.features)))
 
         def critic_loss(weights: Weights, batch: Batch, mean: Mean) -> tuple[jax.Array, Metrics]:
             return self.critic_loss(self.with_weights(weights, log_std), batch, mean)

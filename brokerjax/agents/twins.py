@@ -1,26 +1,31 @@
 """What pairing means for a model-free agent: the noise it explores with, and its critic's loss."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import optax
 
 from brokerjax.agents.settings.common import ModelFreeSettings
-from brokerjax.networks.features import Features
+from brokerjax.networks.encoder import Features
+from brokerjax.networks.policy import NetworkPolicy
 from brokerjax.rollout.simulator import twin_difference
 
 
-def exploration_noise(settings: ModelFreeSettings, key: jax.Array, steps: int) -> jax.Array:
-    """Standard normals, [decisions, paths]."""
-    decisions = settings.decisions_on(steps)
-    if not settings.opposes_noise:
-        return jax.random.normal(key, (decisions, settings.paths))
-    noise = jax.random.normal(key, (decisions, settings.paths // 2))
-    return jnp.concatenate([noise, -noise], axis=1)
+def exploration_noise(
+    settings: ModelFreeSettings, key: jax.Array, steps: int, actions: int
+) -> jax.Array:
+    """Standard normals, [decisions, paths, actions]."""
+    decisions, is_opposed = settings.decisions_on(steps), settings.opposes_noise
+    noise = jax.random.normal(key, (decisions, settings.paths // (1 + is_opposed), actions))
+    return jnp.concatenate([noise, -noise], axis=1) if is_opposed else noise
 
 
-def twin_distance(features: Features, drift: jax.Array | float) -> jax.Array:
-    """How far apart the twins' inventories are. `drift`, a typical gap, keeps it from zero."""
-    return jnp.hypot(twin_difference(features.state[..., 0]), drift)
+def twin_distance(policy: NetworkPolicy, features: Features, size: Any, interval: Any) -> jax.Array:
+    """How far apart the twins are. It is kept from zero by the gap that an episode would open,
+    with noise of this `size` in typical actions at every `interval` of the horizon."""
+    usual = policy.encoder.units.reach * size * interval**0.5
+    return jnp.hypot(policy.encoder.twin_gap(features), usual)
 
 
 def critic_losses(

@@ -1,5 +1,6 @@
 """A policy's measures and their errors, from its scores on each path. All in float64."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -40,8 +41,9 @@ class Sample:
         ones = np.ones_like(next(iter(self._scores.values())))
         self._weights, self._value = self._scores.get("weight", ones), value
         self.is_plain = self._scores.get("is_plain", ones) > 0
+        is_test = {"payoff", "clipped_share"} <= scores.keys()
         with np.errstate(invalid="ignore", over="ignore"):  # a diverged policy's scores
-            self.estimates = self._estimate() if "pnl" in scores else self._means()
+            self.estimates = self._estimate() if is_test else self._means()
 
     def _mean(self, values: np.ndarray) -> Estimate:
         if not np.ptp(values):  # the weights would only add noise
@@ -64,7 +66,7 @@ class Sample:
         """With an answer key, the value less the loss: the same mean, with far less noise."""
         if self._value is None:
             return self._mean(self._scores[f"{policy}payoff"])
-        loss = self._mean(self._scores[f"{policy}lq_loss"])
+        loss = self._mean(self._scores[f"{policy}regret"])
         return Estimate(self._value - loss.value, -loss.parts)
 
     def _shortfall(self, values: np.ndarray) -> Estimate:
@@ -75,21 +77,23 @@ class Sample:
 
     def _estimate(self) -> dict[str, Estimate]:
         scores, count = self._scores, self.is_plain.sum()
-        unknown, pnl = np.full_like(self._weights, np.nan), self._mean(scores["pnl"])
+        unknown = np.full_like(self._weights, np.nan)
+        pnl = scores.get("pnl", unknown)
+        pnl_mean, finals = self._mean(pnl), [name for name in scores if name.startswith("final_")]
         found = {
             "payoff": self._payoff(""),
-            "lq_loss": self._mean(scores.get("lq_loss", unknown)),
+            **{name: self._mean(scores.get(name, unknown)) for name in ("regret", "lq_loss")},
             "action_rmse": self._mean(scores.get("squared_action_error", unknown)).root(),
             "sample_payoff": self._plain_mean(scores["payoff"]),
             "clipped_share": self._mean(scores["clipped_share"]),
-            "final_inventory_rms": self._mean(scores["final_inventory"] ** 2).root(),
-            "pnl_mean": pnl,
-            "pnl_std": self._mean((scores["pnl"] - pnl.value) ** 2 * count / (count - 1)).root(),
-            "pnl_worst_5_percent": self._shortfall(scores["pnl"]),
+            **{f"{name}_rms": self._mean(scores[name] ** 2).root() for name in finals},
+            "pnl_mean": pnl_mean,
+            "pnl_std": self._mean((pnl - pnl_mean.value) ** 2 * count / (count - 1)).root(),
+            "pnl_worst_5_percent": self._shortfall(pnl),
         }
-        for name in ("signal", "held_out"):
-            if (squares := scores.get(f"squared_{name}_error")) is not None:
-                found[f"{name}_rmse"] = self._mean(squares).root()
+        for name, squares in scores.items():
+            if named := re.fullmatch("squared_(.*)_error", name):
+                found[f"{named[1]}_rmse"] = self._mean(squares).root()
         if (corrections := scores.get("largest_correction")) is not None:
             found["largest_correction"] = Estimate(corrections[self.is_plain].max(), unknown)
         if "frozen_payoff" in scores:
@@ -100,6 +104,7 @@ class Sample:
             gain, saved = found["payoff"].minus(frozen), loss.minus(found["lq_loss"])
             found |= {
                 "frozen_payoff": frozen,
+                "frozen_regret": loss,
                 "frozen_lq_loss": loss,
                 "payoff_gain": gain,
                 "sample_payoff_gain": self._plain_mean(scores["payoff"] - scores["frozen_payoff"]),
@@ -122,7 +127,7 @@ class Sample:
     def _interval(self, name: str) -> list[float]:
         (value, parts), count = self.estimates[name], self.is_plain.sum()
         if name in ("payoff", "frozen_payoff") and self._value is not None:
-            losses = self._interval(name.replace("payoff", "lq_loss"))
+            losses = self._interval(name.replace("payoff", "regret"))
             return [self._value - bound for bound in reversed(losses)]
         reach = self.reach(parts)
         if name.startswith(("clipped_share", "share")):  # what no path met may still be rare

@@ -6,86 +6,94 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from brokerjax.evaluation.paths import best_actions, step_losses
-from brokerjax.exact.reference import Reference
-from brokerjax.game.dynamics import Game
-from brokerjax.game.parameters import STATE_NAMES, GameParameters
+from brokerjax.evaluation.paths import step_regrets
+from brokerjax.exact.answers import LinearAnswer
+from brokerjax.exact.solution import Problem
+from brokerjax.games.actions import bounds_of, is_at_bound
+from brokerjax.games.base import Game
 from brokerjax.rollout.episodes import Episodes, play
 from brokerjax.rollout.policy import Policy
-from brokerjax.rollout.randomness import market_shocks
+from brokerjax.rollout.randomness import game_shocks
 
 _PATHS = 256
 _TIMES = 50
-_IMPACT = STATE_NAMES.index("impact")
 
 
-class Behaviour(NamedTuple):
-    x: jax.Array  # [5, steps, paths]
-    actions: jax.Array
-    best_actions: jax.Array
-    losses: jax.Array
+class Profile(NamedTuple):
+    x: Any  # [steps, variables, paths]
+    actions: Any  # [steps, paths, actions]
+    regrets: Any  # [steps, paths], if there is an answer key
 
 
-def record_behaviour(game: Game, reference: Reference, policy: Policy, key: jax.Array) -> Behaviour:
-    shocks = market_shocks(game.parameters, key, jnp.arange(_PATHS))
-    return behaviour_of(reference, play(game, policy, shocks))
+def record_profile(problem: Problem, policy: Policy, key: jax.Array) -> Profile:
+    shocks = game_shocks(problem.dynamics.game, key, jnp.arange(_PATHS))
+    return profile_of(problem, play(problem.dynamics, policy, shocks))
 
 
-def behaviour_of(reference: Reference, episodes: Episodes) -> Behaviour:
-    x, actions = episodes.x, episodes.outcomes.action
-    return Behaviour(x, actions, best_actions(reference, x), step_losses(reference, x, actions))
+def profile_of(problem: Problem, episodes: Episodes) -> Profile:
+    x, actions = episodes.states.x, episodes.outcomes.action
+    return Profile(x, actions, problem.answer and step_regrets(problem.answer, x, actions))
 
 
-def _is_echo(x: np.ndarray, index: int) -> bool:
-    """Whether the other variables explain one so well that no regression could tell them apart."""
-    others = np.delete(x, index, axis=0).T
-    left = x[index] - others @ np.linalg.lstsq(others, x[index])[0]
-    return bool(left.std() < 0.1 * x[index].std())
+def _distinct(x: np.ndarray, importance: np.ndarray) -> np.ndarray:
+    """The variables that vary, less those that only echo more important ones."""
+    kept = np.zeros(len(x), bool)
+    for index in np.argsort(-importance):
+        others = np.vstack([x[kept], np.ones(x.shape[1])]).T
+        left = x[index] - others @ np.linalg.lstsq(others, x[index])[0]
+        kept[index] = left.std() > max(0.1 * x[index].std(), 1e-6)
+    return kept
 
 
-def effective_gains(behaviour: Behaviour, limit: float | None) -> tuple[np.ndarray, np.ndarray]:
+def effective_gains(profile: Profile, answer: LinearAnswer, game: Game) -> tuple[Any, np.ndarray]:
     """Some step numbers, and at each the linear rule that best fits the unclipped actions.
 
-    A regression needs no derivative, so it suits any policy. A variable that does not vary
-    gets NaN, as does the impact while it only echoes the others, which it does early on.
+    That is [steps, actions, variables]. A regression needs no derivative, so it suits any policy.
+    A variable whose part it cannot tell gets NaN.
     """
-    x, actions = np.asarray(behaviour.x, np.float64), np.asarray(behaviour.actions, np.float64)
-    steps = np.unique(np.linspace(0.02, 0.98, _TIMES) * len(actions) // 1).astype(int)
-    gains = np.full((len(steps), len(x)), np.nan)
-    for row, step in enumerate(steps):
-        free = np.abs(actions[step]) < (limit or np.inf)
-        # In units of its own size, so that no variable is too small for the regression.
-        sizes = np.abs(x[:, step]).max(-1)
-        scaled = x[:, step] / np.where(sizes > 0, sizes, 1)[:, None]
-        varies = scaled.std(-1) > 1e-6
+    steps = np.unique(np.linspace(0.02, 0.98, _TIMES) * game.steps // 1).astype(int)
+    states, actions = (np.asarray(part[steps], np.float64) for part in profile[:2])
+    is_free = np.asarray(~is_at_bound(actions, bounds_of(game, np)).any(-1))
+    gains = np.full((len(steps), actions.shape[-1], states.shape[1]), np.nan)
+    for row, (x, free) in enumerate(zip(states, is_free, strict=True)):
         if free.sum() > len(x) + 1:
-            varies[_IMPACT] &= not _is_echo(scaled, _IMPACT)
-            inputs = np.vstack([scaled[varies][:, free], np.ones(free.sum())]).T
-            gains[row, varies] = (
-                np.linalg.lstsq(inputs, actions[step, free])[0][:-1] / sizes[varies]
+            # In units of its own size, so that no variable is too small for the regression.
+            sizes = np.abs(x).max(-1)
+            scaled = x / np.where(sizes > 0, sizes, 1)[:, None]
+            used = _distinct(scaled, np.abs(answer.rule[steps[row], :, :-1]).max(0) * x.std(-1))
+            inputs = np.vstack([scaled[used][:, free], np.ones(free.sum())]).T
+            gains[row][:, used] = (
+                np.linalg.lstsq(inputs, actions[row, free])[0][:-1].T / sizes[used]
             )
     return steps, gains
 
 
-def gain_errors(behaviour: Behaviour, reference: Reference, game: GameParameters) -> dict[str, Any]:
-    """The policy's gains beside the best ones, and its worst error in each variable.
+def gain_names(game: Game) -> list[str]:
+    """Of the gains of a rule, laid end to end."""
+    actions = [f"{name}: " if len(game.action_names) > 1 else "" for name in game.action_names]
+    return [action + variable for action in actions for variable in game.state_names]
+
+
+def gain_errors(profile: Profile, answer: LinearAnswer, game: Game) -> dict[str, Any]:
+    """The policy's gains beside the best ones, and its worst error in each.
 
     An error's `loss_rate` is the LQ loss for each unit of time that it would cause alone.
     """
-    steps, fitted = effective_gains(behaviour, game.action_limit)
-    best, curvature = np.asarray(reference.gains)[steps], np.asarray(reference.curvature)[steps]
-    sizes = np.mean(np.asarray(behaviour.x, np.float64)[:, steps] ** 2, -1).T
-    rates = curvature[:, None] / game.dt * (fitted - best) ** 2 * sizes
-    columns = {"policy": fitted, "optimal": best, "loss_rate": rates}
+    (steps, fitted), names = effective_gains(profile, answer, game), gain_names(game)
+    best, bends = answer.rule[steps, :, :-1], np.diagonal(answer.curvature[steps], 0, 1, 2)
+    sizes = np.mean(np.asarray(profile.x[steps], np.float64) ** 2, -1)
+    rates = bends[..., None] / game.dt * (fitted - best) ** 2 * sizes[:, None]
+    parts = {"policy": fitted, "optimal": best, "loss_rate": rates}
+    columns = {key: values.reshape(len(steps), -1).T for key, values in parts.items()}
     worst = [
         {"variable": name, "time": steps[row] * game.dt}
-        | {key: values[row, index] for key, values in columns.items()}
-        for index, name in enumerate(STATE_NAMES)
-        if np.isfinite(rates[:, index]).any()
-        for row in [np.nanargmax(rates[:, index])]
+        | {key: values[index, row] for key, values in columns.items()}
+        for index, name in enumerate(names)
+        if np.isfinite(columns["loss_rate"][index]).any()
+        for row in [np.nanargmax(columns["loss_rate"][index])]
     ]
     return {
         "time": steps * game.dt,
-        **{key: dict(zip(STATE_NAMES, values.T, strict=True)) for key, values in columns.items()},
+        **{key: dict(zip(names, values, strict=True)) for key, values in columns.items()},
         "worst": sorted(worst, key=lambda error: -error["loss_rate"]),
     }

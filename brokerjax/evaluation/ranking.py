@@ -10,8 +10,9 @@ from scipy import special, stats
 from brokerjax.evaluation.critic import FORMS, Comparisons
 from brokerjax.evaluation.statistics import describe, wilson_interval
 from brokerjax.evaluation.verdict import verdict
-from brokerjax.exact.reference import Reference
-from brokerjax.game.parameters import GameParameters
+from brokerjax.exact.answers import LinearAnswer
+from brokerjax.exact.solution import problem_of
+from brokerjax.games.base import Game
 
 _TIME_BINS = 10
 _NEGLIGIBLE = 1e-4
@@ -44,15 +45,15 @@ def _ranking(critic: np.ndarray, nobody: np.ndarray, *, draws: np.ndarray) -> di
     }
 
 
-def _slope_error(
-    step: np.ndarray, errors: np.ndarray, curvature: np.ndarray, gap: float, horizon: float
-) -> dict[str, Any]:
+def _slope_error(step: np.ndarray, errors: np.ndarray, gaps: Any, game: Game) -> dict[str, Any]:
     # Q is a parabola of curvature H in the action, so a slope error s moves its peak by s / 2H.
-    shift, bins = errors / (2 * curvature[step] * gap), step * _TIME_BINS // len(curvature)
+    answer, tried = problem_of(game).answer, np.arange(step.shape[-1]) % len(gaps)
+    bend = answer.curvature[step, tried, tried] if isinstance(answer, LinearAnswer) else np.nan
+    shift, bins = errors / (2 * bend * gaps[tried]), step * _TIME_BINS // game.steps
     used = np.unique(bins)
     return {
         "rms": np.sqrt(np.mean(shift**2)),
-        "time": (used + 0.5) * horizon / _TIME_BINS,
+        "time": (used + 0.5) * game.horizon / _TIME_BINS,
         "rms_by_time": [np.sqrt(np.mean(shift[bins == index] ** 2)) for index in used],
     }
 
@@ -63,17 +64,14 @@ def _without_rounding(differences: np.ndarray) -> np.ndarray:
     return np.where(np.abs(differences) < _NEGLIGIBLE * largest, 0, differences)
 
 
-def summarise_comparisons(
-    seeds: Sequence[Comparisons], reference: Reference | None, gap: float, game: GameParameters
-) -> dict[str, Any]:
+def summarise_comparisons(seeds: Sequence[Comparisons], gaps: Any, game: Game) -> dict[str, Any]:
     """Ranking accuracy, slope error and a verdict for one or more seeds' critics."""
     step, critic, nobody, draws = (np.stack(part) for part in zip(*seeds, strict=True))
     views = np.array([_without_rounding(critic), _without_rounding(nobody)])
     ranking = {form: _ranking(*views[..., i], draws=draws[:, :, i]) for i, form in enumerate(FORMS)}
     errors = (critic - draws.mean(-1))[..., FORMS.index("centred")]
-    curvature = np.full(game.steps, np.nan) if reference is None else reference.curvature
     return {
         "ranking": ranking,
-        "slope_error": _slope_error(step, errors, np.asarray(curvature), gap, game.horizon),
+        "slope_error": _slope_error(step, errors, gaps, game),
         **verdict(ranking["centred"]),
     }

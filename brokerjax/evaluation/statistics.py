@@ -11,7 +11,19 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 Record = dict[str, Any]
-_SIZES = ("lq_loss", "rmse", "_rms", "_std", "share", "_cost", "correction", "from_log", "side_log")
+HEADLINE = ("payoff", "regret", "lq_loss", "action_rmse")
+_SIZES = (
+    "regret",
+    "lq_loss",
+    "rmse",
+    "_rms",
+    "_std",
+    "share",
+    "_cost",
+    "correction",
+    "from_log",
+    "side_log",
+)
 
 
 def cannot_be_negative(measure: str) -> bool:
@@ -109,7 +121,7 @@ def summarise_measure(tests: Sequence[Mapping[str, Any]], name: str, learns: boo
 
 def summarise_seeds(tests: Sequence[Mapping[str, Any]], learns: bool) -> Record:
     """Each number in the seeds' measures, described over seeds and paths together."""
-    names = dict.fromkeys(["payoff", "lq_loss", "action_rmse"])
+    names = dict.fromkeys(HEADLINE)
     for test in tests:
         names |= dict.fromkeys(name for name, value in test.items() if not isinstance(value, dict))
     return {name: summarise_measure(tests, name, learns) for name in names}

@@ -14,8 +14,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from brokerjax.exact.solution import optimal_action_laws, solve_game
-from brokerjax.game.parameters import GameParameters
+from brokerjax.exact.answers import LinearAnswer
+from brokerjax.exact.solution import action_laws, problem_of
+from brokerjax.games.actions import bounds_of
+from brokerjax.games.base import Game
 from brokerjax.platforms import full_precision
 
 TIMES = 12
@@ -30,27 +32,27 @@ class Tail(NamedTuple):
     lengths: Any  # [shifts]
 
 
-def has_tail(game: GameParameters) -> bool:
-    return game.has_answer and game.action_limit is not None
-
-
 def shifted_paths(plain: int) -> int:
     """About half as many again, and equally many for each shift."""
     return _SHIFTS * -(-plain // (2 * _SHIFTS))
 
 
 @lru_cache(maxsize=8)
-def tail_of(game: GameParameters) -> Tail | None:
-    """Shifts of either sign, for times that crowd toward the horizon."""
-    if not has_tail(game):
+def tail_of(game: Game) -> Tail | None:
+    """Shifts toward either side's nearest bound, for times that crowd toward the horizon."""
+    (dynamics, answer), bounds = problem_of(game), bounds_of(game, np)
+    if bounds is None or not isinstance(answer, LinearAnswer) or not game.shocks:
         return None
     numbers = game.steps - np.geomspace(1, max(1, game.steps / 2), TIMES).round().astype(int)
-    means, slopes = optimal_action_laws(solve_game(game), numbers)
-    spreads = np.sqrt((slopes**2).sum((0, 1)))
-    units = np.where(spreads > 0, spreads, np.inf)
-    distances = (game.action_limit - np.array([means, -means])) / units
-    lengths = np.clip(distances + _OVERSHOOT, 0, _FARTHEST) * (spreads > 0)
-    return Tail(np.dstack([slopes, -slopes]) / np.tile(units, 2), lengths.ravel())
+    means, slopes = action_laws(dynamics, answer, numbers)
+    spreads = np.tile(np.sqrt((slopes**2).sum((0, 1))), (2, 1))  # [shifts, actions]
+    rooms = np.vstack([bounds.high - means, means - bounds.low])
+    units = np.where(spreads > 0, spreads, 1)
+    distances = np.where(spreads > 0, rooms / units, np.inf)
+    nearest = (np.arange(_SHIFTS), distances.argmin(1))
+    lengths = np.clip(distances + _OVERSHOOT, 0, _FARTHEST) * np.isfinite(distances)
+    directions = np.concatenate([slopes, -slopes], 2) / units
+    return Tail(directions[..., *nearest], lengths[nearest])
 
 
 def shift(

@@ -1,1 +1,1 @@
-"""The answer key: equilibrium, best response and exact scores, all in float64."""
+"""Answers that know no game, in float64."""

@@ -1,46 +1,104 @@
-"""The unclipped game as matrices, read off the simulator so that the two cannot drift apart."""
+"""A linear-quadratic game as matrices, read off its own step so that the two cannot drift apart.
 
-from typing import NamedTuple
+Constant and linear terms come from a last state variable that is always 1.
+"""
+
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from brokerjax.game.dynamics import SHOCK_NAMES, Game, initial_state, step
-from brokerjax.game.parameters import RewardForm
-from brokerjax.game.rewards import training_reward
+from brokerjax.games.base import RewardForm
+from brokerjax.games.dynamics import Dynamics
+
+_LEAST_TRIALS = 4096
+_TOLERANCE = 1e-6
 
 
 class QuadraticGame(NamedTuple):
-    """With z = (x, action): x' = F_n z + L shock, and reward zᵀR_n z."""
+    """With y = (x, 1) and z = (y, action): y' = F z + L shock, and the mean reward is zᵀR z."""
 
-    transitions: jax.Array  # F, [steps, 5, 6]
-    rewards: jax.Array  # R, [steps, 6, 6]; the terminal penalty is part of the last
-    loading: jax.Array  # L, [5, shocks]
+    transitions: jax.Array  # F, [steps, y, z]
+    loadings: jax.Array  # L, [steps, y, shocks]
+    rewards: jax.Array  # R, [steps, z, z]; the final reward is part of the last
     start: jax.Array
 
-    @property
-    def shock_covariance(self) -> jax.Array:
-        return self.loading @ self.loading.T
+
+def _step(dynamics: Dynamics, form: RewardForm, number: Any, row: Any, point: jax.Array) -> Any:
+    """The next state and the reward at a `point`: a state, an action and a shock end to end."""
+    game = dynamics.game
+    x, action, shock = jnp.split(point, [len(game.state_names), len(point) - game.shocks])
+    state = dynamics.start(shock[:, None])._replace(x=x[:, None])
+    unbounded = dynamics.replace(is_bounded=False)
+    after, outcome = unbounded.step(number, row, state, action[None], shock[:, None])
+    return after.x[:, 0], outcome.reward_in(form, number == game.steps - 1)[0]
 
 
-def quadratic_game(game: Game, form: RewardForm = "terminal") -> QuadraticGame:
-    parameters = game.parameters.without_pieces().model_copy(update={"action_limit": None})
-    start = initial_state(parameters)
-    origin, calm = jnp.zeros(6), jnp.zeros(len(SHOCK_NAMES))
+def _expansion(dynamics: Dynamics, form: RewardForm, number: Any, row: Any) -> tuple[Any, Any]:
+    """The next state and the reward as a linear and a quadratic form in (point, 1)."""
+    game = dynamics.game
+    origin = jnp.zeros(len(game.state_names) + len(game.action_names) + game.shocks)
 
-    def move(z: jax.Array, shock: jax.Array, gains: jax.Array) -> jax.Array:
-        return step(parameters, gains, start._replace(x=z[:5]), z[5], shock)[0].x
+    def first_order(point: jax.Array) -> Any:
+        (after, reward), pull = jax.vjp(lambda at: _step(dynamics, form, number, row, at), point)
+        (gradient,) = pull((jnp.zeros_like(after), jnp.ones_like(reward)))
+        return (after, gradient), (after, reward, gradient)
 
-    def reward(z: jax.Array, gains: jax.Array, is_last: jax.Array) -> jax.Array:
-        _, outcome = step(parameters, gains, start._replace(x=z[:5]), z[5], calm)
-        return training_reward(form, parameters, z[:5], outcome, is_last)
+    (slopes, hessian), (after, reward, gradient) = jax.jacfwd(first_order, has_aux=True)(origin)
+    quadratic = jnp.block([[hessian, gradient[:, None]], [gradient[None], 2 * reward[None, None]]])
+    return jnp.column_stack([slopes, after]), quadratic / 2
 
-    gains = jnp.asarray(game.informed_gains)
-    is_last = jnp.arange(parameters.steps) == parameters.steps - 1
-    loading = jax.jacfwd(move, 1)(origin, calm, gains[0])
-    return QuadraticGame(
-        transitions=jax.vmap(jax.jacfwd(move), (None, None, 0))(origin, calm, gains),
-        rewards=jax.vmap(jax.hessian(reward), (None, 0, 0))(origin, gains, is_last) / 2,
-        loading=loading,
-        start=start.x,
+
+def quadratic_game(dynamics: Dynamics, form: RewardForm = "terminal") -> QuadraticGame:
+    """The game without its action bounds. It is exact only if `misfits` finds none."""
+    game, states = dynamics.game, len(dynamics.game.state_names)
+    moves, rewards = jax.vmap(lambda *at: _expansion(dynamics, form, *at))(
+        jnp.arange(game.steps), dynamics.table
     )
+    first_shock = states + len(game.action_names)
+    one = first_shock + game.shocks
+    z, shocks = (
+        jnp.array([*range(states), one, *range(states, first_shock)]),
+        slice(first_shock, one),
+    )
+    moves = jnp.concatenate([moves, jnp.zeros_like(moves[:, :1]).at[..., one].set(1)], 1)
+    of_shocks = jnp.trace(rewards[:, shocks, shocks], axis1=1, axis2=2)
+    rewards = rewards.at[:, one, one].add(of_shocks)
+    start = dynamics.start(jnp.zeros((game.shocks, 1))).x[:, 0]
+    return QuadraticGame(
+        moves[..., z], moves[..., shocks], rewards[:, z][..., z], jnp.append(start, 1)
+    )
+
+
+def misfits(dynamics: Dynamics) -> tuple[jax.Array, jax.Array]:
+    """At each step, whether each next state variable, and the reward, ever left its expansion.
+
+    The points are seeded, and each coordinate's size is anywhere from 10⁻⁶ to 10⁹.
+    """
+    game = dynamics.game
+    trials = max(4, -(-_LEAST_TRIALS // game.steps))
+
+    def at_step(row: Any) -> tuple[jax.Array, jax.Array]:
+        number = row[0]
+        moves, rewards = _expansion(dynamics, "terminal", *row)
+        sign_key, size_key = jax.random.split(jax.random.key(number, impl="threefry2x32"))
+        shape = (trials, len(rewards) - 1)
+        sizes = 10 ** jax.random.uniform(size_key, shape, minval=-6, maxval=9)
+        # In half of them all coordinates are of one size, so that no term hides behind another.
+        sizes = jnp.where(jnp.arange(trials)[:, None] % 2, sizes, sizes[:, :1])
+        points = jax.random.normal(sign_key, shape) * sizes
+        after, reward = jax.vmap(lambda at: _step(dynamics, "terminal", number, row[1], at))(points)
+        z = jnp.column_stack([points, jnp.ones(trials)])
+
+        def differs(found: jax.Array, model: jax.Array, size: jax.Array) -> jax.Array:
+            return ~(jnp.abs(found - model) <= _TOLERANCE * size).all(0)
+
+        def form(matrix: jax.Array, z: jax.Array) -> jax.Array:
+            return ((z @ matrix) * z).sum(-1)
+
+        return (
+            differs(after, z @ moves.T, jnp.abs(z) @ jnp.abs(moves).T),
+            differs(reward, form(rewards, z), form(jnp.abs(rewards), jnp.abs(z))),
+        )
+
+    return jax.lax.map(at_step, (jnp.arange(game.steps), dynamics.table))

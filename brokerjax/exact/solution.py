@@ -1,4 +1,4 @@
-"""Solve a game in float64, refusing those that have no answer.
+"""Finding a game's answer in float64, or saying why it has none.
 
 Results leave as NumPy arrays: outside `jax.enable_x64`, JAX would truncate them to float32.
 """
@@ -10,141 +10,132 @@ import jax
 import numpy as np
 
 from brokerjax.errors import InputError
-from brokerjax.exact.equilibrium import Equilibrium, nash_equilibrium
-from brokerjax.exact.quadratic import quadratic_game
-from brokerjax.exact.reference import (
-    ExactScore,
-    Reference,
-    action_sensitivities,
-    best_response,
-    score_linear_policy,
-)
-from brokerjax.game.dynamics import Game
-from brokerjax.game.parameters import GameParameters, RewardForm
-from brokerjax.game.rewards import ValueFunction
-from brokerjax.platforms import in_float64_on_cpu
+from brokerjax.exact import riccati
+from brokerjax.exact.answers import Answer, LinearAnswer, OwnAnswer
+from brokerjax.exact.quadratic import misfits, quadratic_game
+from brokerjax.games.base import Game, NoAnswer, RewardForm
+from brokerjax.games.checks import check_method, examples
+from brokerjax.games.dynamics import Dynamics
+from brokerjax.platforms import in_float64, on_host
 from brokerjax.programs import Program
-
-_nash_equilibrium = Program(lambda p: tuple(nash_equilibrium(p)), "equilibrium")
-
-_REMEDY = (
-    "Lower game.impact, or raise game.execution_cost or game.broker_terminal_penalty. "
-    "A coarse grid can also fail a valid game: try more game.steps."
-)
+from brokerjax.pytrees import as_float32, take
 
 
-class Solution(NamedTuple):
-    game: Game
-    reference: Reference
-    nash_broker_gains: np.ndarray
+class Problem(NamedTuple):
+    """A game to play, with its answer key if it has one."""
 
-    def score(self, gains: np.ndarray) -> ExactScore:
-        """The exact payoff, LQ loss and action RMSE of the unclipped policy gains[n]·x."""
-        with in_float64_on_cpu():
-            return jax.device_get(_score(self.game, self.reference, gains))
+    dynamics: Dynamics
+    answer: Answer | None
 
 
-@jax.jit
-def _score(game: Game, reference: Reference, gains: jax.Array) -> ExactScore:
-    return score_linear_policy(quadratic_game(game), reference, gains)
+def run_exactly(program: Program, *arguments: Any) -> Any:
+    with in_float64(), on_host():
+        return jax.device_get(program(*jax.tree.map(np.asarray, arguments)))
 
 
 @cache
-def _responder(form: RewardForm) -> Program:
-    def respond(game: Game) -> Any:
-        return tuple(map(tuple, best_response(quadratic_game(game, form))))
-
-    return Program(respond, "respond", form)
+def _solver(form: RewardForm) -> Program:
+    return Program(lambda d: tuple(riccati.optimum(quadratic_game(d, form))), "optimum", form)
 
 
-def _respond(game: Game, form: RewardForm) -> tuple[Reference, ValueFunction]:
-    with in_float64_on_cpu():
-        reference, value = jax.device_get(_responder(form)(game))
-    return Reference(*reference), ValueFunction(*value)
+_misfits = Program(misfits, "misfits")
+_laws = Program(lambda d, *rest: riccati.action_laws(quadratic_game(d), *rest), "laws")
+_scorer = Program(lambda d, *rest: tuple(riccati.score_rule(quadratic_game(d), *rest)), "rule")
 
 
-def _refuse_coarse_grid(parameters: GameParameters) -> None:
-    for key in ("signal_reversion", "flow_reversion", "resilience"):
-        rate = getattr(parameters, key)
-        if rate * parameters.dt >= 1:
-            raise InputError(
-                f"game.{key}={rate:g} is too fast for a grid of {parameters.steps} steps: "
-                f"the rate times the step must be below 1. Raise game.steps above "
-                f"{rate * parameters.horizon:.0f} or lower game.{key}."
-            )
+def optimum_of(dynamics: Dynamics, form: RewardForm = "terminal") -> riccati.Optimum:
+    """For a game that is known to be linear-quadratic."""
+    return riccati.Optimum(*run_exactly(_solver(form), dynamics))
+
+
+def is_concave(found: riccati.Optimum) -> bool:
+    """False if the payoff can be raised without bound."""
+    return bool((np.linalg.eigvalsh(np.nan_to_num(found.curvature, nan=1)) > 0).all())
+
+
+def action_laws(dynamics: Dynamics, answer: LinearAnswer, numbers: np.ndarray) -> Any:
+    """The mean of the unclipped optimal action at some steps, and its slope in every shock."""
+    return run_exactly(_laws, dynamics, answer.rule, numbers)
+
+
+def score_rule(dynamics: Dynamics, rule: np.ndarray) -> riccati.ExactScore:
+    """The exact payoff, LQ loss and action RMSE of an unclipped linear rule."""
+    return riccati.ExactScore(*run_exactly(_scorer, dynamics, optimum_of(dynamics), rule))
+
+
+def _own_answer(game: Game) -> OwnAnswer | None:
+    try:
+        if (solved := game.solve()) is None:
+            return None
+        value, table = jax.tree.map(lambda part: np.asarray(part, float), solved)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{game.name}.solve raised {error!r}.") from error
+    if np.shape(value) or any(leaf.shape[:1] != (game.steps,) for leaf in jax.tree.leaves(table)):
+        raise InputError(f"{game.name}.solve should return a value, and a row for each step.")
+    (_, state, action, _), row = examples(game), as_float32(take(table, 0))
+    check_method(game, "best_action", (row, state), action=action.shape)
+    check_method(game, "regret", (row, state, action), regret=())
+    return OwnAnswer(game, value, table)
+
+
+def _linear_answer(dynamics: Dynamics) -> LinearAnswer | NoAnswer:
+    game = dynamics.game
+    try:
+        moves, rewards = run_exactly(_misfits, dynamics)
+    except (ValueError, TypeError, NotImplementedError) as error:
+        return NoAnswer(f"its step cannot be differentiated twice in float64 ({error!r:.200})")
+    if moves.any():
+        number, variable = np.argwhere(moves)[0]
+        return NoAnswer(
+            f"at step {number}, `step` does not make the next {game.state_names[variable]} linear "
+            "in the state, the action and the shock"
+        )
+    if rewards.any():
+        number = rewards.argmax()
+        methods = "`step` and `final_reward`" if number == game.steps - 1 else "`step`"
+        return NoAnswer(f"at step {number}, the reward from {methods} is not quadratic")
+    found = optimum_of(dynamics)
+    if not (is_concave(found) and all(np.isfinite(part).all() for part in found)):
+        return NoAnswer("it is linear-quadratic, but its payoff has no single finite maximum")
+    return LinearAnswer(found.rule, found.curvature, found.value)
 
 
 @lru_cache(maxsize=32)
-def solve_game(parameters: GameParameters) -> Solution:
-    """The informed trader's rule and the broker's answer key, with no pieces in play.
+def solve_game(game: Game) -> tuple[Dynamics, Answer | NoAnswer]:
+    """Raises `InputError` if the game cannot be played."""
+    dynamics = game.dynamics()
+    with in_float64(), on_host():
+        answer = game.own_answer() or _own_answer(game)
+    if isinstance(answer := answer or _linear_answer(dynamics), NoAnswer) and game.must_be_solved:
+        raise InputError(f"These game.* values are ill-posed for {game.name}: {answer.reason}.")
+    return dynamics, answer
 
-    Raises `InputError` if there is none.
+
+def problem_of(game: Game) -> Problem:
+    dynamics, answer = solve_game(game)
+    return Problem(dynamics, None if isinstance(answer, NoAnswer) else answer)
+
+
+def value_of(game: Game) -> float | None:
+    answer = problem_of(game).answer
+    return None if answer is None else float(answer.value)
+
+
+def training_values(game: Game, form: RewardForm) -> np.ndarray | None:
+    """The optimal values of a training reward, in a linear-quadratic game.
+
+    Refuses a form that the game lacks, or that can be raised without bound.
     """
-    _refuse_coarse_grid(parameters)
-    with in_float64_on_cpu():
-        _nash_equilibrium.prepare(parameters)  # each compiles while the next is traced
-        no_rule: Any = np.zeros((parameters.steps, 5))
-        _responder("terminal").prepare(Game(parameters, no_rule))
-        equilibrium = Equilibrium(*jax.device_get(_nash_equilibrium(parameters)))
-    game = Game(parameters, equilibrium.informed_gains)
-
-    alone, _ = _respond(Game(parameters, no_rule), "terminal")
-    if (alone.curvature <= 0).any():
+    if form not in game.reward_forms:
+        raise InputError(f"{game.name} has no {form} reward. Use {' or '.join(game.reward_forms)}.")
+    dynamics, answer = problem_of(game.simplified())
+    if not isinstance(answer, LinearAnswer):
+        return None
+    if not is_concave(found := optimum_of(dynamics, form)):
         raise InputError(
-            "The broker's payoff is not concave: she could earn without bound from her own "
-            f"price impact. {_REMEDY}"
-        )
-    if (equilibrium.determinants <= 0).any():
-        raise InputError(f"The game's equilibrium has a pole before the horizon. {_REMEDY}")
-    reference, _ = _respond(game, "terminal")
-    if (reference.curvature <= 0).any():
-        raise InputError(f"The broker has no best response to the informed trader. {_REMEDY}")
-    if not all(np.isfinite(np.asarray(part)).all() for part in (*equilibrium, *reference)):
-        raise InputError(
-            "The game's solution is not finite. Look for a game.* value of extreme size, "
-            "or try more game.steps."
-        )
-    return Solution(game, reference, np.asarray(equilibrium.broker_gains))
-
-
-def _sensitivities(game: Game, gains: jax.Array, numbers: jax.Array) -> Any:
-    return action_sensitivities(quadratic_game(game), gains, numbers)
-
-
-_sensitivities_program = Program(_sensitivities, "sensitivities")
-
-
-def optimal_action_laws(solution: Solution, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean of the unclipped optimal action at some steps, and its slope in every shock."""
-    with in_float64_on_cpu():
-        return jax.device_get(
-            _sensitivities_program(solution.game, solution.reference.gains, numbers)
-        )
-
-
-def informed_rule(parameters: GameParameters) -> np.ndarray:
-    """The informed trader's gains, unchecked, for searches that may stray outside valid games."""
-    with in_float64_on_cpu():
-        return np.asarray(Equilibrium(*_nash_equilibrium(parameters)).informed_gains)
-
-
-def training_value(game: Game, form: RewardForm) -> ValueFunction:
-    """The optimal value of a training reward. Refuses one that can be raised without bound."""
-    reference, value = _respond(game, form)
-    if not (reference.curvature > 0).all():
-        raise InputError(
-            f"agent.reward={form} has no optimum on a grid of {game.parameters.steps} steps: "
+            f"agent.reward={form} has no optimum on a grid of {game.steps} steps: "
             "it pays for churning. Train on more steps or use agent.reward=terminal."
         )
-    return value
-
-
-def solve_while_tracing(parameters: GameParameters) -> tuple[jax.Array, jax.Array]:
-    """The best response's gains and whether they exist, for controllers inside compiled code.
-
-    It runs in the caller's precision. That is ample for trading, but not for an answer key.
-    """
-    with jax.default_matmul_precision("highest"):
-        equilibrium = nash_equilibrium(parameters)
-        reference, _ = best_response(quadratic_game(Game(parameters, equilibrium.informed_gains)))
-    return reference.gains, (equilibrium.determinants > 0).all() & (reference.curvature > 0).all()
+    return found.values

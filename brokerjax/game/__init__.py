@@ -1,1 +1,1 @@
-"""The market: parameters, one step, rewards and observations."""
+"""Where a user's piece imports its base class from."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from brokerjax.errors import InputError
 from brokerjax.evaluation.statistics import t_interval
-from brokerjax.game.parameters import EXTENSION_KEYS, GameParameters
+from brokerjax.games.broker.game import EXTENSION_KEYS, Broker
 from brokerjax.logs.contradictions import SURE, contradictions
 from brokerjax.logs.estimates import DirectEstimates, Line, Values, unexplained_drift
 from brokerjax.logs.informed import InformedOrders
@@ -52,7 +52,7 @@ def _jackknife(estimator: Callable[[np.ndarray], Values], episodes: int) -> dict
 
 
 def _from_orders(
-    table: LogTable, game: GameParameters, direct: DirectEstimates, supplied: Mapping[str, Any]
+    table: LogTable, game: Broker, direct: DirectEstimates, supplied: Mapping[str, Any]
 ) -> tuple[dict[str, Any], float]:
     """Estimates from the informed flow, and the share of it that they leave unexplained."""
 
@@ -79,7 +79,7 @@ def _why_not(key: str) -> str:
     )
 
 
-def calibrate(table: LogTable, assumed: GameParameters, supplied: Mapping[str, Any]) -> Calibration:
+def calibrate(table: LogTable, assumed: Broker, supplied: Mapping[str, Any]) -> Calibration:
     """`assumed` holds the `supplied` values, which are not estimated, and defaults for the rest."""
     if table.episodes < 2:
         raise InputError("Standard errors need at least two episodes, and the log has one.")
@@ -124,7 +124,7 @@ def calibrate(table: LogTable, assumed: GameParameters, supplied: Mapping[str, A
             warnings.append(f"game.{key} comes out negative, so the config has 0.")
 
     fitted = {key: max(float(found["value"]), 0.0) for key, found in estimates.items()}
-    game = assumed.model_dump(exclude=set(EXTENSION_KEYS)) | read_off | fitted
+    game = assumed.model_dump(exclude={"name", *EXTENSION_KEYS}) | read_off | fitted
     warnings += contradictions(table, game)
     return Calibration(
         game | dict(supplied),

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.optimize import least_squares
 
-from brokerjax.exact.solution import informed_rule
-from brokerjax.game.parameters import GameParameters
+from brokerjax.games.broker.game import Broker
+from brokerjax.games.broker.solving import equilibrium_of
 from brokerjax.logs.estimates import Values
 from brokerjax.logs.states import accumulated
 from brokerjax.logs.table import LogTable
@@ -22,7 +22,7 @@ class InformedOrders:
     signal, and the fit makes that signal's shocks as small as it can.
     """
 
-    def __init__(self, table: LogTable, game: GameParameters, keys: list[str]) -> None:
+    def __init__(self, table: LogTable, game: Broker, keys: list[str]) -> None:
         c, self._table, self._game, self.keys = table.columns, table, game, keys
         # Near the horizon his orders are ruled by his penalty, which is only assumed.
         firsts = np.unique(np.linspace(0, 0.95 * (table.steps - 2), _MOST_STEPS).astype(int))
@@ -41,7 +41,7 @@ class InformedOrders:
     def _misfit(self, values: Mapping[str, float]) -> tuple[np.ndarray, float]:
         """[episodes, steps] in units of orders, and the signal that one such unit stands for."""
         p, seen = self._game.model_copy(update=values), self._seen
-        gains = np.moveaxis(informed_rule(p)[self._steps], -1, 0)
+        gains = np.moveaxis(np.asarray(equilibrium_of(p).informed_gains)[self._steps], -1, 0)
         impact = p.impact * self._hedges_felt(p.resilience)
         x = (
             seen["inventory"],

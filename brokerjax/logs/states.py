@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from brokerjax.game.parameters import GameParameters
+from brokerjax.games.broker.game import Broker
+from brokerjax.games.broker.log import BrokerLog
 from brokerjax.logs.schema import FILLS
 from brokerjax.logs.table import LogTable
-from brokerjax.rollout.logged import Log
 
 EXOGENOUS = ("signal", "uninformed_flow")
 
@@ -25,7 +25,7 @@ def net_purchases(table: LogTable) -> np.ndarray:
     return (c["hedge_speed"] - c["informed_flow"] - c["uninformed_flow"]) * table.dt
 
 
-def _rewards(table: LogTable, game: GameParameters, impact: np.ndarray) -> np.ndarray:
+def _rewards(table: LogTable, game: Broker, impact: np.ndarray) -> np.ndarray:
     c, dt = table.columns, table.dt
     if "signal" in c:
         move = (c["signal"] + game.impact * c["hedge_speed"] - game.resilience * impact) * dt
@@ -46,7 +46,7 @@ def _autoregression(values: np.ndarray) -> np.ndarray:
     return np.array([survival, np.sqrt(np.mean((later - survival * now) ** 2))], np.float32)
 
 
-def learners_view(table: LogTable, game: GameParameters) -> Log:
+def learners_view(table: LogTable, game: Broker) -> BrokerLog:
     """`game` supplies what no log holds: the impact, the penalties and the informed start."""
     c = table.columns
     impact = (game.impact * accumulated(c["hedge_speed"], table.dt, game.resilience)).astype("f4")
@@ -61,4 +61,4 @@ def learners_view(table: LogTable, game: GameParameters) -> Log:
         "price_change": np.float32(c["midprice"] - game.initial_price),
     }
     laws = {name: _autoregression(c[name]) for name in exogenous}
-    return Log(columns, np.float32(c["hedge_speed"]), rewards, np.float32(game.dt), laws)
+    return BrokerLog(columns, np.float32(c["hedge_speed"]), rewards, np.float32(game.dt), laws)

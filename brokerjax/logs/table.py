@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from brokerjax.errors import InputError
-from brokerjax.game.parameters import MAX_STEPS
+from brokerjax.games.base import MAX_STEPS
 from brokerjax.logs.cells import Cells, read_cells
 from brokerjax.logs.schema import is_parquet
 

@@ -1,146 +1,115 @@
-"""Actors with their critics: of the state, or of the state and the action."""
+"""Critics: of the state, or of the state and the action. Their weights are the policy's."""
 
-from typing import Any, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+from flax import struct
 
-from brokerjax.networks.actors import Carry, StochasticActor, one_step
-from brokerjax.networks.distributions import Gaussian
-from brokerjax.networks.features import Features
+from brokerjax.games.actions import clip
+from brokerjax.networks.encoder import Features
 from brokerjax.networks.modules import ActionValue, Level, Network
+from brokerjax.networks.policy import Carry, NetworkPolicy, Weights, one_step
 
 
-class Judged(StochasticActor):
-    """What both kinds share: a unit, and a level for critics that are fitted to differences."""
+def value_unit(policy: NetworkPolicy) -> Any:
+    """The money that one unit of the critic's output stands for."""
+    money = policy.encoder.units.money if policy.settings.scale_outputs else 1.0
+    return money if policy.critic is None else money / policy.critic.reward_scale
 
-    reward_scale: float = 1.0
+
+def fresh_level(policy: NetworkPolicy, key: jax.Array) -> Weights:
+    """A critic that is fitted to the twins' difference needs a level beside it."""
+    return {"level": Level(policy.settings).init(key, policy.example_inputs()[1])}
+
+
+def level_output(policy: NetworkPolicy, features: Features) -> Any:
+    if "level" not in policy.weights:
+        return 0.0
+    return Level(policy.settings).apply(policy.weights["level"], features)
+
+
+def executed(policy: NetworkPolicy, actions: jax.Array) -> jax.Array:
+    """Actions in network units, as the game would clip them."""
+    return clip(actions, policy.limits)
+
+
+class StateCritic(struct.PyTreeNode):
+    reward_scale: Any = 1.0
 
     @property
-    def value_unit(self) -> float:
-        """The money that one unit of the critic's output stands for."""
-        return (self.scales.money if self.settings.scale_outputs else 1.0) / self.reward_scale
+    def abilities(self) -> tuple[str, ...]:
+        return ("value",)
 
-    def with_fresh_level(self, key: jax.Array) -> Self:
-        return self.including(level=Level(self.settings).init(key, self.blank_inputs()[1]))
+    def fresh(self, policy: NetworkPolicy, key: jax.Array) -> Weights:
+        carry, features = policy.example_inputs()
+        network = Network(policy.settings, policy.settings.critic)
+        return {"critic": network.init(key, carry.critic_memory, features)}
 
-    def level_output(self, features: Features) -> Any:
-        if "level" not in self.weights:
-            return 0.0
-        return Level(self.settings).apply(self.weights["level"], features)
+    def output(self, policy: NetworkPolicy, memory: Any, features: Features) -> tuple[Any, Any]:
+        network = Network(policy.settings, policy.settings.critic)
+        memory, output = network.apply(policy.weights["critic"], memory, features)
+        return memory, output[..., 0]  # type: ignore[index]
 
+    def next_memory(self, policy: NetworkPolicy, memory: Any, features: Features) -> Any:
+        return self.output(policy, memory, features)[0] if policy.settings.lstm else memory
 
-class ActorCritic(Judged):
-    def with_fresh_critic(self, key: jax.Array) -> Self:
-        carry, features = self.blank_inputs()
-        network = Network(self.settings, self.settings.critic)
-        return self.including(critic=network.init(key, carry.critic_memory, features))
-
-    def critic_output(self, memory: Any, features: Features) -> tuple[Any, jax.Array]:
-        network = Network(self.settings, self.settings.critic)
-        return network.apply(self.weights["critic"], memory, features)  # type: ignore[return-value]
-
-    def _next_critic_memory(self, memory: Any, features: Features) -> Any:
-        return self.critic_output(memory, features)[0] if self.settings.lstm else memory
-
-    def value(self, carry: Carry, observation: jax.Array) -> jax.Array:
-        features = one_step(self.perceive(carry.books, observation)[1])
-        _, output = self.critic_output(carry.critic_memory, features)
-        return (output + self.level_output(features))[0] * self.value_unit
+    def estimate(
+        self, policy: NetworkPolicy, carry: Carry, observation: jax.Array, action: Any
+    ) -> jax.Array:
+        features = one_step(policy.perceive(carry.books, observation)[1])
+        _, output = self.output(policy, carry.critic_memory, features)
+        return (output + level_output(policy, features))[0] * value_unit(policy)
 
 
-class ActorWithQ(Judged):
+class ActionCritic(struct.PyTreeNode):
     """Q(x, a) = V(x) + interval × A(x, a), so that the action's part survives short steps.
 
-    The split is from Tallec et al. 2019 (arXiv:1901.09732). There may be several critics.
+    The split is from Tallec et al. 2019 (arXiv:1901.09732). It may be `count` critics.
     """
 
-    interval: float = 1.0  # between decisions in training, as a share of the horizon
+    interval: Any  # between decisions in training, as a share of the horizon
+    count: int = struct.field(pytree_node=False, default=1)
+    reward_scale: Any = 1.0
 
-    def with_fresh_critics(self, key: jax.Array, count: int) -> Self:
-        features, network = self.blank_inputs()[1], ActionValue(self.settings)
-        fresh = [network.init(k, features, jnp.zeros((1, 1))) for k in jax.random.split(key, count)]
-        return self.including(critic=fresh)
+    @property
+    def abilities(self) -> tuple[str, ...]:
+        return ("value", "q_value")
 
-    def q_parts(
-        self, features: Features, actions: jax.Array, critic: int = 0
-    ) -> tuple[jax.Array, jax.Array]:
+    def fresh(self, policy: NetworkPolicy, key: jax.Array) -> Weights:
+        features, network = policy.example_inputs()[1], ActionValue(policy.settings)
+        actions = jnp.zeros((1, 1, len(policy.action_unit)))
+        keys = jax.random.split(key, self.count)
+        return {"critic": [network.init(own, features, actions) for own in keys]}
+
+    def parts(self, policy: NetworkPolicy, features: Features, actions: Any, which: int = 0) -> Any:
         """V and A. `actions` may have more leading axes than `features`."""
-        weights = self.weights["critic"][critic]
-        return ActionValue(self.settings).apply(weights, features, actions)  # type: ignore[return-value]
+        return ActionValue(policy.settings).apply(
+            policy.weights["critic"][which], features, actions
+        )
 
-    def q_outputs(self, features: Features, actions: jax.Array) -> jax.Array:
+    def outputs(self, policy: NetworkPolicy, features: Features, actions: jax.Array) -> jax.Array:
         """Each critic's Q, less the level, on a new first axis."""
-        parts = (self.q_parts(features, actions, i) for i in range(len(self.weights["critic"])))
+        parts = (self.parts(policy, features, actions, which) for which in range(self.count))
         return jnp.stack([value + self.interval * effect for value, effect in parts])
 
-    def effects_of_speeds(self, features: Features) -> jax.Array:
-        """The first critic's A for each speed of the grid, on a new first axis."""
-        grid = jnp.expand_dims(self.speeds, range(1, features.state.ndim))
-        return self.q_parts(features, grid)[1]
+    def effects_on_grid(self, policy: NetworkPolicy, features: Features, count: int) -> jax.Array:
+        """The first critic's A for each value of the one action, on a new first axis."""
+        grid = jnp.expand_dims(policy.grid(count), range(1, features.state.ndim + 1))
+        return self.parts(policy, features, grid)[1]
 
-    def executed(self, actions: jax.Array) -> jax.Array:
-        return actions if self.limit is None else jnp.clip(actions, -self.limit, self.limit)
+    def next_memory(self, policy: NetworkPolicy, memory: Any, features: Features) -> Any:
+        return memory
 
-    def q_value(self, carry: Carry, observation: jax.Array, action: jax.Array) -> jax.Array:
-        """The reward still expected if `action` is played for one step of the observed `dt`."""
-        features = one_step(self.perceive(carry.books, observation)[1])
-        own = self.choose((), features)[1]
-        tried = self.executed(jnp.stack([own, jnp.zeros_like(own) + action / self.action_unit]))
-        value, (own_effect, effect) = self.q_parts(features, tried)
-        step = self._columns(observation)["dt"] / self.scales.horizon
+    def estimate(
+        self, policy: NetworkPolicy, carry: Carry, observation: jax.Array, action: Any
+    ) -> jax.Array:
+        """`action` is played for one step of the observed `dt`."""
+        features = one_step(policy.perceive(carry.books, observation)[1])
+        own = policy.choose((), features)[1]
+        other = own if action is None else jnp.zeros_like(own) + action / policy.action_unit
+        tried = executed(policy, jnp.stack([own, other]))
+        value, (own_effect, effect) = self.parts(policy, features, tried)
+        step = policy.columns(observation)["dt"] / policy.encoder.units.horizon
         q = value + self.interval * own_effect + step * (effect - own_effect)
-        return (q + self.level_output(features))[0] * self.value_unit
-
-    def value(self, carry: Carry, observation: jax.Array) -> jax.Array:
-        return self.q_value(carry, observation, self.act(carry, observation)[1])
-
-
-class GreedyQ(ActorWithQ):
-    """Has no actor: it plays the speed on its grid with the highest Q."""
-
-    epsilon: jax.Array | float = 0.0
-
-    def initialised(self, key: jax.Array) -> Self:
-        return self
-
-    def choose(
-        self, memory: Any, features: Features, noise: jax.Array | None = None
-    ) -> tuple[Any, jax.Array]:
-        best = self.speeds[self.effects_of_speeds(features).argmax(0)]
-        if noise is None:
-            return memory, best
-        # Inside (−1, 1) with probability ε, and uniform there.
-        position = (2 * jax.scipy.special.ndtr(noise) - 1) / self.epsilon
-        pick = jnp.floor((position + 1) / 2 * self.speed_count).astype(int)
-        return memory, jnp.where(jnp.abs(position) < 1, self.speeds[pick], best)
-
-
-class ConstrainedQ(ActorWithQ):
-    """Plays the best of `speed_count` actions like the logged ones, each nudged by the actor."""
-
-    perturbation: float = 0.0  # the largest nudge, in network units
-
-    def initialised(self, key: jax.Array) -> Self:
-        imitator = super().initialised(jax.random.fold_in(key, 2)).weights["actor"]
-        return super().initialised(key).including(imitator=imitator, spread=jnp.zeros(()))
-
-    def imitation(self, features: Features) -> Gaussian:
-        imitator = self.including(actor=self.weights["imitator"]).replace(gains_now=None)
-        _, centre = imitator.actor_output((), features)
-        return Gaussian(centre, jnp.exp(self.weights["spread"]))
-
-    def candidates(self, features: Features) -> jax.Array:
-        """On a new first axis. Evenly spaced quantiles stand in for draws."""
-        quantiles = jax.scipy.special.ndtri((jnp.arange(self.speed_count) + 0.5) / self.speed_count)
-        noise = jnp.expand_dims(quantiles, range(1, features.state.ndim))
-        likely = jax.lax.stop_gradient(self.imitation(features).draw(noise))
-        wish = self.actor_output((), features)[1]
-        return likely + self.perturbation * jnp.tanh((wish - likely) / self.perturbation)
-
-    def choose(
-        self, memory: Any, features: Features, noise: jax.Array | None = None
-    ) -> tuple[Any, jax.Array]:
-        candidates = self.candidates(features)
-        best = self.q_parts(features, candidates)[1].argmax(0, keepdims=True)
-        return memory, jnp.take_along_axis(candidates, best, 0)[0]
+        return (q + level_output(policy, features))[0] * value_unit(policy)

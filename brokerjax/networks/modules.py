@@ -1,20 +1,27 @@
 """The networks behind actors and critics."""
 
-from functools import partial, reduce
+import math
+from functools import partial
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from brokerjax.networks.features import Features
-from brokerjax.networks.settings import ActorForm, CriticForm, NetworkSettings
+from brokerjax.errors import InputError
+from brokerjax.games.linear import feedback
+from brokerjax.networks.encoder import Features, progress
+from brokerjax.networks.settings import NetworkSettings
 from brokerjax.platforms import full_precision, on_cpu
+from brokerjax.user_code import resolve
 
 # Typical sizes of a term relative to its inputs. They set how fast each term learns.
 QUADRATIC_SCALE = 1 / 8
 CORRECTION_SCALE = 1 / 10
+WEIGHT_RATE, GROWTH_RATE = 8, 14
+KNOTS = 10
 REMEMBERED_FEATURES = 2
+_FEW_TERMS = 64
 _FEW_CPU_ROWS, _FEW_GPU_ROWS = 4, 64
 
 
@@ -49,24 +56,101 @@ class Perceptron(nn.Module):
         return Dense(self.outputs, kernel_init=nn.initializers.zeros)(inputs)
 
 
-class TimeVaryingSum(nn.Module):
-    """A weighted sum of `terms`, with `gains` from a network over time unless they are given."""
+class Spline(nn.Module):
+    """Cubic splines over time that start at zero. Each knot learns from its own moments alone."""
 
-    settings: NetworkSettings
+    outputs: int
 
     @nn.compact
-    def __call__(
-        self, clock: jax.Array, terms: jax.Array, gains: jax.Array | None = None
-    ) -> jax.Array:
-        if gains is not None:
-            return (gains * terms).sum(-1)
-        weighted = Perceptron(self.settings, terms.shape[-1])(clock) * terms
-        # Over many samples, a CPU reduces a short axis slowly.
-        return reduce(jnp.add, jnp.unstack(weighted, axis=-1))
+    def __call__(self, clock: jax.Array) -> jax.Array:
+        gaps = jnp.abs(progress(clock) * (KNOTS - 1) - jnp.arange(KNOTS))
+        basis = jnp.where(
+            gaps < 1, 2 / 3 - gaps**2 + gaps**3 / 2, jnp.maximum(2 - gaps, 0) ** 3 / 6
+        )
+        others = [basis * clock[..., i, None] for i in range(2, clock.shape[-1])]
+        dense = Dense(self.outputs, use_bias=False, kernel_init=nn.initializers.zeros)
+        return dense(jnp.concatenate([basis, *others], -1))
 
 
-def _products(left: jax.Array, right: jax.Array) -> jax.Array:
-    return (left[..., :, None] * right[..., None, :]).reshape(*left.shape[:-1], -1)
+def _users_output(reference: str, outputs: int, inputs: jax.Array) -> jax.Array:
+    kind = resolve(reference)
+    if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
+        raise InputError(f"{reference} should be a subclass of flax.linen.Module.")
+    try:
+        with jax.default_matmul_precision(full_precision()):
+            output = jnp.asarray(kind(outputs=outputs, name="own")(inputs))
+    except Exception as error:
+        raise InputError(f"{reference}(outputs={outputs})(inputs) raised {error!r}.") from error
+    if output.shape != (expected := (*inputs.shape[:-1], outputs)):
+        raise InputError(f"{reference} returns shape {output.shape}, not {expected}.")
+    return output
+
+
+def _free_form(settings: NetworkSettings, form: str, outputs: int, inputs: jax.Array) -> Any:
+    """The part of a network that assumes nothing about its inputs."""
+    if ":" in form:
+        return _users_output(form, outputs, inputs)
+    if not form.endswith("mlp"):
+        return 0.0
+    output = Perceptron(settings, outputs, name="mlp")(inputs)
+    return output if form == "mlp" else CORRECTION_SCALE * output
+
+
+def _has_weights_over_time(form: str) -> bool:
+    return form != "mlp" and ":" not in form
+
+
+def _weights_over_time(
+    settings: NetworkSettings,
+    clock: jax.Array,
+    shape: tuple[int, int],
+    growths: int,
+    name: str = "time_weights",
+) -> tuple[jax.Array, Any]:
+    """Weights f(t), and some exponents g(t) by which they can learn to span several orders.
+
+    Without `splines`, f is a network and g is zero.
+    """
+    size = math.prod(shape)
+    if not settings.splines:
+        weights = Perceptron(settings, size, name=name)(clock)
+        return weights.reshape(*clock.shape[:-1], *shape), jnp.zeros((*clock.shape[:-1], growths))
+    weights, growth = jnp.split(Spline(size + growths, name=name)(clock), [size], -1)
+    return WEIGHT_RATE * weights.reshape(*clock.shape[:-1], *shape), GROWTH_RATE * growth
+
+
+def _gains(settings: NetworkSettings, clock: jax.Array, shape: tuple[int, int], name: str) -> Any:
+    weights, growth = _weights_over_time(settings, clock, shape, math.prod(shape), name)
+    return weights * jnp.exp(growth).reshape(weights.shape)
+
+
+def _columns(values: jax.Array) -> tuple[jax.Array, ...]:
+    """A CPU differentiates a sum of separate terms far faster than one over a short last axis."""
+    return jnp.unstack(values, axis=-1)
+
+
+def _linear(weights: jax.Array, terms: jax.Array) -> jax.Array:
+    if math.prod(weights.shape[-2:]) > _FEW_TERMS:
+        return jnp.einsum("...ij,...j->...i", weights, terms, precision=full_precision())
+    if not on_cpu():
+        return (weights * terms[..., None, :]).sum(-1)
+    return feedback(_columns(weights), _columns(terms[..., None, :]))
+
+
+def _bilinear(weights: jax.Array, left: jax.Array, right: jax.Array) -> jax.Array:
+    if math.prod(weights.shape[-2:]) > _FEW_TERMS or not on_cpu():
+        return (left * _linear(weights, right)).sum(-1)
+    products = (first * second for first in _columns(left) for second in _columns(right))
+    return feedback(_columns(jax.lax.collapse(weights, -2)), products)
+
+
+def _quadratic(settings: NetworkSettings, clock: jax.Array, left: Any, right: Any) -> jax.Array:
+    """`right` begins with `left`. A product grows by the geometric mean of its parts' growth."""
+    shape = (left.shape[-1], right.shape[-1])
+    weights, growth = _weights_over_time(settings, clock, shape, shape[1])
+    roots = jnp.exp(growth / 2)
+    weights *= QUADRATIC_SCALE * roots[..., : shape[0], None] * roots[..., None, :]
+    return _bilinear(weights, left, right)
 
 
 def initial_memory(settings: NetworkSettings, paths: int) -> Any:
@@ -75,81 +159,81 @@ def initial_memory(settings: NetworkSettings, paths: int) -> Any:
 
 def summarise(features: Features) -> jax.Array:
     """All inputs side by side, for a network that assumes nothing about them."""
-    clock, state, urgency, _ = features
+    clock, state, hints, _ = features
     every_clock = jnp.broadcast_to(clock, (*state.shape[:-1], clock.shape[-1]))
-    return jnp.concatenate([every_clock, state, jnp.arcsinh(urgency)], -1)
+    return jnp.concatenate([every_clock, state, jnp.arcsinh(hints)], -1)
 
 
 class Network(nn.Module):
-    """One number for each step of sequences whose features are [time, ..., paths, feature].
+    """`outputs` numbers for each step of sequences whose features are [time, ..., paths, feature].
 
     `gains` is linear in the state and `quadratic` of second order; `mlp` assumes nothing.
     With an LSTM, `memory` is its state before the first step.
     """
 
     settings: NetworkSettings
-    form: ActorForm | CriticForm
+    form: str
+    outputs: int = 1
 
     @nn.compact
     def __call__(
         self, memory: Any, features: Features, gains: jax.Array | None = None
     ) -> tuple[Any, jax.Array]:
-        (clock, state, urgency, _), summary = features, summarise(features)
-        if self.settings.lstm:
+        """`gains` spares it working out what it sows under that name."""
+        s, (clock, state, hints, _), summary = self.settings, features, summarise(features)
+        if s.lstm:
             scanned = nn.scan(
                 nn.OptimizedLSTMCell, variable_broadcast="params", split_rngs={"params": False}
             )
             with jax.default_matmul_precision(full_precision()):
-                memory, summary = scanned(self.settings.lstm, name="lstm")(memory, summary)
-        if self.form == "mlp":
-            return memory, Perceptron(self.settings, 1, name="mlp")(summary)[..., 0]
+                memory, summary = scanned(s.lstm, name="lstm")(memory, summary)
+        output = _free_form(s, self.form, self.outputs, summary)
+        if not _has_weights_over_time(self.form):
+            return memory, output
 
-        if self.settings.lstm:
+        if s.lstm:
             remembered = Dense(REMEMBERED_FEATURES, name="remembered")(summary)
             state = jnp.concatenate([state, remembered], -1)
-        terms = jnp.concatenate([state, urgency], -1)
+        terms = jnp.concatenate([state, hints], -1)
         if self.form.startswith("quadratic"):
-            terms = QUADRATIC_SCALE * _products(state, terms)
-        output = TimeVaryingSum(self.settings, name="weights")(clock, terms, gains)
-        if self.form.endswith("+mlp"):
-            output += CORRECTION_SCALE * Perceptron(self.settings, 1, name="mlp")(summary)[..., 0]
-        return memory, output
-
-
-def gains_at(settings: NetworkSettings, weights: Any, clock: jax.Array) -> Any:
-    """What a `Network` multiplies its terms by."""
-    own = weights["params"]["weights"]["Perceptron_0"]
-    terms = len(own[f"Dense_{len(settings.hidden)}"]["bias"])
-    return Perceptron(settings, terms).apply({"params": own}, clock)
+            return memory, output + _quadratic(s, clock, state, terms)[..., None]
+        if gains is None:
+            gains = _gains(s, clock, (self.outputs, terms.shape[-1]), "time_weights")
+            self.sow("intermediates", "gains", gains)
+        return memory, output + _linear(gains, terms)
 
 
 class ActionValue(nn.Module):
     """The two parts of a Q-function: the state's value, and the rate at which an action adds to it.
 
-    A `quadratic` critic takes that rate to be a parabola that opens downwards.
+    A `quadratic` critic takes that rate to be a parabola in each action that opens downwards.
     """
 
     settings: NetworkSettings
 
     @nn.compact
     def __call__(self, features: Features, actions: jax.Array) -> tuple[jax.Array, jax.Array]:
-        form, (clock, state, urgency, _) = self.settings.critic, features
-        _, value = Network(self.settings, form, name="value")((), features)
-        # Measured from the speed that would flatten, both parts stay small near the horizon.
-        excess = actions + urgency[..., :1].sum(-1)
-        effect = jnp.zeros_like(excess)
-        if form.startswith("quadratic"):
-            terms = jnp.concatenate([state, urgency], -1)
-            weights = Perceptron(self.settings, terms.shape[-1] + 1, name="parabola")(clock)
-            slope, bend = (weights[..., 1:] * terms).sum(-1), nn.softplus(weights[..., 0])
-            effect += excess * (slope - bend * excess)
-        if form.endswith("mlp"):
-            summary = summarise(features)
-            summary = jnp.broadcast_to(summary, (*excess.shape, summary.shape[-1]))
-            inputs = jnp.concatenate([summary, jnp.arcsinh(excess)[..., None]], -1)
-            output = Perceptron(self.settings, 1, name="mlp")(inputs)[..., 0]
-            effect += output if form == "mlp" else CORRECTION_SCALE * output
-        return value, effect
+        s, form, (clock, state, hints, _) = self.settings, self.settings.critic, features
+        _, value = Network(s, form, name="value")((), features)
+        # With a hint, actions are measured from the one that it suggests.
+        excess, summary = actions + hints[..., :1].sum(-1, keepdims=True), summarise(features)
+        summary = jnp.broadcast_to(summary, (*excess.shape[:-1], summary.shape[-1]))
+        effect = _free_form(s, form, 1, jnp.concatenate([summary, jnp.arcsinh(excess)], -1))
+        if _has_weights_over_time(form):
+            terms = jnp.concatenate([state, hints], -1)
+            shape = (actions.shape[-1], 1 + terms.shape[-1])
+            weights = _gains(s, clock, shape, "parabola")
+            slope, bend = _linear(weights[..., 1:], terms), nn.softplus(weights[..., 0])
+            effect += (excess * (slope - bend * excess)).sum(-1, keepdims=True)
+        return value[..., 0], effect[..., 0]
+
+
+def _polynomial(settings: NetworkSettings, clock: jax.Array, x: jax.Array, scale: float) -> Any:
+    """A constant and the products of `x`."""
+    size = x.shape[-1]
+    weights = _weights_over_time(settings, clock, (1, 1 + size**2), 0)[0][..., 0, :]
+    matrix = weights[..., 1:].reshape(*clock.shape[:-1], size, size)
+    return weights[..., 0] + scale * _bilinear(matrix, x, x)
 
 
 class Level(nn.Module):
@@ -159,18 +243,15 @@ class Level(nn.Module):
 
     @nn.compact
     def __call__(self, features: Features) -> jax.Array:
-        squares = QUADRATIC_SCALE * _products(features.exogenous, features.exogenous)
-        terms = jnp.concatenate([jnp.ones_like(squares[..., :1]), squares], -1)
-        return TimeVaryingSum(self.settings, name="weights")(features.clock, terms)
+        return _polynomial(self.settings, features.clock, features.exogenous, QUADRATIC_SCALE)
 
 
 class StateRate(nn.Module):
-    """A quadratic in the state with the size of A, which grows with the square of urgency."""
+    """A quadratic in the state with the size of A."""
 
     settings: NetworkSettings
 
     @nn.compact
     def __call__(self, features: Features) -> jax.Array:
-        terms = jnp.concatenate([features.state, features.urgency], -1)
-        terms = jnp.concatenate([jnp.ones_like(terms[..., :1]), _products(terms, terms)], -1)
-        return TimeVaryingSum(self.settings, name="weights")(features.clock, terms)
+        terms = jnp.concatenate([features.state, features.hints], -1)
+        return _polynomial(self.settings, features.clock, terms, 1.0)

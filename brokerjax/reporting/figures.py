@@ -1,6 +1,7 @@
 """The report's figures. Each takes plain data and returns a Matplotlib figure."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
 
-from brokerjax.evaluation.profile import Behaviour
-from brokerjax.game.parameters import STATE_NAMES
-from brokerjax.reporting.tables import HEDGE_NAMES, MEASURE_NAMES, Record, has_answer, number
+from brokerjax.evaluation.profile import Profile
+from brokerjax.games.base import Game
+from brokerjax.reporting.tables import MEASURE_NAMES, Record, fixed_rules, has_answer, number
 
 STYLE: Any = {
     "text.parse_math": False,  # a user's label is never read as TeX
@@ -50,53 +51,76 @@ def learning_curves(runs: Mapping[str, Record]) -> Figure:
     """`runs` maps labels to the metrics of runs in one game."""
     figure, (axes,) = _panels(1, 4)
     lines, first = {}, next(iter(runs.values()))
-    measure = "lq_loss" if has_answer(first) else "payoff"
+    measure = "regret" if has_answer(first) else "payoff"
     for label, metrics in runs.items():
         curves = [run["curve"] for run in metrics["runs"] if run["status"] == "done"]
         values = [curve[f"validation_{measure}"] for curve in curves]
         lines[label] = _band(axes, curves[0]["transitions"], values, marker=".")
-    levels = {name: first["baselines"][key][measure] for key, name in HEDGE_NAMES.items()}
-    levels["break even"] = first["reference"]["value"] or 0
-    levels["clipped reference"] = first["reference"][measure]
-    dashes = [":", "--", "-.", "-", (0, (1, 4))]
-    for (name, level), dash in zip(levels.items(), dashes, strict=True):
-        if level > 1e-8 * levels["never hedge"] or measure == "payoff":
+    levels = {name: test[measure] for name, test in fixed_rules(first).items()}
+    dashes = cycle([(0, (1, 4)), ":", "--", "-.", "-"])
+    for (name, level), dash in zip(levels.items(), dashes, strict=False):
+        if level > 1e-8 * max(levels.values()) or measure == "payoff":
             lines[name] = axes.axhline(level, color="0.35", lw=1, ls=dash)
     axes.set(xlabel="transitions a seed", ylabel=f"{MEASURE_NAMES[measure]} on validation paths")
-    axes.set_yscale("log" if measure == "lq_loss" else "symlog")
+    axes.set_yscale("log" if measure == "regret" else "symlog")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     _plain_ticks(axes.yaxis)
     figure.legend(lines.values(), lines.keys(), loc="outside right upper")
     return figure
 
 
-def gains(
-    times: np.ndarray, time_left: np.ndarray, learned: np.ndarray, optimal: np.ndarray
-) -> Figure:
-    """`learned` is [seeds, times, 5] and `optimal` is [times, 5]. Unused inputs are left out."""
-    shown = [i for i in range(5) if optimal[:, i].any() and np.isfinite(learned[..., i]).any()]
-    figure, panels = _panels(max(len(shown), 1), 2.8)
-    for axes, index in zip(panels, shown, strict=False):
-        # Inventory gains grow like 1 / time left, which would hide everything before the end.
-        weight, unit = (time_left, " × time left") if index < 2 else (1, "")
-        _band(axes, times, learned[..., index] * weight, label="learned: median and range of seeds")
-        axes.plot(times, optimal[:, index] * weight, "k--", lw=1, label="optimal")
+def _label(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def gains(game: Game, steps: np.ndarray, fits: Mapping[str, tuple[Any, Any]]) -> Figure:
+    """Each fit is a gain as learned, [seeds, steps], and as it should be."""
+    (figure, panels), times = _panels(max(len(fits), 1), 2.8), steps * game.dt
+    for axes, (name, (learned, optimal)) in zip(panels, fits.items(), strict=False):
+        # A gain that grows like 1 / time left would hide everything before the end.
+        soars = abs(optimal[-1]) > 5 * np.abs(optimal[: len(optimal) // 2 + 1]).max()
+        weight, unit = (game.horizon - times, " × time left") if soars else (1, "")
+        _band(axes, times, learned * weight, label="learned: median and range of seeds")
+        axes.plot(times, optimal * weight, "k--", lw=1, label="optimal")
         axes.axhline(0, color="0.85", lw=0.8, zorder=0)
-        axes.set(title=STATE_NAMES[index].replace("_", " "), xlabel="time", ylabel=f"gain{unit}")
+        axes.set(title=_label(name), xlabel="time", ylabel=f"gain{unit}")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
 
 
-def sample_paths(times: np.ndarray, behaviour: Behaviour, optimal: Behaviour) -> Figure:
-    figure, (speed, inventory) = _panels(2)
+def sample_paths(game: Game, players: Mapping[str, Profile]) -> Figure:
+    (figure, (action, state)), times = _panels(2), np.arange(game.steps) * game.dt
     for path in range(3):
-        for record, dash, width, name in ((behaviour, "-", 1, "agent"), (optimal, ":", 1, "best")):
-            style: Any = {"color": f"C{path}", "ls": dash, "lw": width}
-            speed.plot(times, record.actions[:, path], **style, label=None if path else name)
-            inventory.plot(times, record.x[0, :, path], **style)
-    speed.set(xlabel="time", ylabel="hedging speed")
-    inventory.set(xlabel="time", ylabel="broker's inventory")
-    speed.legend()
+        for (name, profile), dash in zip(players.items(), "-:", strict=False):
+            style: Any = {"color": f"C{path}", "ls": dash, "lw": 1}
+            action.plot(times, profile.actions[:, path, 0], **style, label=None if path else name)
+            state.plot(times, profile.x[:, 0, path], **style)
+    action.set(xlabel="time", ylabel=_label(game.action_names[0]))
+    state.set(xlabel="time", ylabel=_label(game.state_names[0]))
+    action.legend()
+    return figure
+
+
+def mean_paths(game: Game, players: Mapping[str, Profile], variables: Sequence[int]) -> Figure:
+    (figure, panels), times = _panels(len(variables)), np.arange(game.steps) * game.dt
+    for axes, index in zip(panels, variables, strict=True):
+        for (name, profile), dash in zip(players.items(), "-:", strict=False):
+            low, middle, high = np.quantile(profile.x[:, index], [0.1, 0.5, 0.9], axis=-1)
+            (line,) = axes.plot(times, middle, ls=dash, label=name)
+            axes.fill_between(times, low, high, color=line.get_color(), alpha=0.15, lw=0)
+        axes.set(xlabel="time", ylabel=_label(game.state_names[index]))
+    panels[0].legend()
+    return figure
+
+
+def actions_against_state(game: Game, players: Mapping[str, Profile]) -> Figure:
+    figure, panels = _panels(min(len(game.action_names), 4))
+    for index, axes in enumerate(panels):
+        for (name, profile), marker in zip(players.items(), "o+", strict=False):
+            x, actions = profile.x[game.steps // 2, 0], profile.actions[game.steps // 2, :, index]
+            axes.plot(x, actions, marker, ms=4, label=name)
+        axes.set(xlabel=_label(game.state_names[0]), ylabel=_label(game.action_names[index]))
+    panels[0].legend()
     return figure
 
 
@@ -104,7 +128,7 @@ def loss_over_time(times: np.ndarray, losses: np.ndarray) -> Figure:
     """`losses` is [seeds, steps]."""
     figure, (axes,) = _panels(1)
     _band(axes, times, losses.cumsum(1))
-    axes.set(xlabel="time", ylabel="LQ loss so far")
+    axes.set(xlabel="time", ylabel="regret so far")
     return figure
 
 
@@ -162,11 +186,11 @@ def heat_map(rows: Sequence[Record], across: str, down: str, measure: str) -> Fi
     cells = np.full((len(y_labels), len(x_labels)), np.nan)
     for row, x, y in reversed(list(zip(rows, xs, ys, strict=True))):
         cells[y, x] = row[measure]
-    if measure == "lq_loss":  # a log scale has no room for zero
+    if measure == "regret":  # a log scale has no room for zero
         cells = np.maximum(cells, 1e-12 * (np.nanmax(cells) or 1))
     figure, (axes,) = _panels(1, 1.4 + 0.4 * len(y_labels))
     image = axes.imshow(
-        cells, norm=LogNorm() if measure == "lq_loss" else None, cmap="viridis_r", aspect="auto"
+        cells, norm=LogNorm() if measure == "regret" else None, cmap="viridis_r", aspect="auto"
     )
     for y, x in np.argwhere(np.isfinite(cells)).tolist():
         colour = "white" if np.asarray(image.norm(cells[y, x])) > 0.5 else "black"

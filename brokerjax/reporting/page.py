@@ -10,9 +10,9 @@ import matplotlib
 
 from brokerjax.reporting.figures import STYLE
 from brokerjax.reporting.sections import Plot, Section, run_sections, sweep_sections
-from brokerjax.runs.files import write_atomically
-from brokerjax.runs.folder import RunFolder
-from brokerjax.runs.sweep_summary import SWEEP_FILE
+from brokerjax.store.files import write_atomically
+from brokerjax.store.folder import RunFolder
+from brokerjax.sweeps.summary import SWEEP_FILE
 
 
 def _prepare(section: Section, folder: Path) -> dict[str, Any]:

@@ -6,44 +6,27 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
-import jax
-import numpy as np
-from matplotlib.figure import Figure
-
+from brokerjax.config.loading import flatten
 from brokerjax.errors import InputError
-from brokerjax.evaluation.profile import Behaviour, effective_gains, record_behaviour
 from brokerjax.evaluation.statistics import (
     Seeds,
     difference_over_seeds,
     path_reaches,
     with_path_error,
 )
-from brokerjax.exact.solution import solve_game
-from brokerjax.pytrees import as_float32
 from brokerjax.reporting import figures, tables
+from brokerjax.reporting.conduct import MOST_SEEDS, Plot, conduct_plots
 from brokerjax.reporting.tables import Record, Table
-from brokerjax.rollout.policy import LinearPolicy, Policy
-from brokerjax.rollout.randomness import Stream, stream_key
 from brokerjax.runs.diagnosis import has_critic, usual_diagnosis
-from brokerjax.runs.folder import RunFolder
-from brokerjax.runs.loading import flatten
-from brokerjax.runs.saved import saved_policies
-from brokerjax.runs.sweep_summary import summary_rows
+from brokerjax.store.folder import RunFolder
+from brokerjax.sweeps.summary import summary_rows
 
 # A page stays readable, and quick to make, however large the sweep.
-MOST_SEEDS = 10
 MOST_CURVES = 8
 MOST_COMPARISONS = 24
 MOST_GAMES = 6
 MOST_HEAT_MAPS = 6
 _CAUTIOUS = "Intervals are at least 95%, over seeds and paths. `compare` gives narrower ones."
-
-
-class Plot(NamedTuple):
-    name: str  # of its file
-    title: str
-    figure: Figure
-    caption: str
 
 
 Section = Plot | Table
@@ -71,7 +54,7 @@ def _gap(first: _Scored, second: _Scored, *, name: str) -> Record:
 
 def _yardstick(metrics: Record) -> tuple[str, int]:
     """The least noisy measure there is, and the sign that turns its differences into payoff."""
-    return ("lq_loss", -1) if tables.has_answer(metrics) else ("payoff", 1)
+    return ("regret", -1) if tables.has_answer(metrics) else ("payoff", 1)
 
 
 def _curves(name: str, title: str, runs: Mapping[str, Record]) -> Iterator[Plot]:
@@ -80,55 +63,26 @@ def _curves(name: str, title: str, runs: Mapping[str, Record]) -> Iterator[Plot]
         yield Plot(name, title, figures.learning_curves(learners), caption)
 
 
-def behaviour_plots(folder: RunFolder) -> Iterator[Plot]:
-    config = folder.config()
-    game, (market, reference, _) = config.game, as_float32(solve_game(config.game))
-    key, times = stream_key(Stream.TEST, config.evaluation.seed), np.arange(game.steps) * game.dt
-
-    def watch(policy: Policy) -> Behaviour:
-        behaviour: Behaviour = jax.device_get(
-            jax.jit(record_behaviour)(market, reference, policy, key)
-        )
-        return behaviour
-
-    seeds = [watch(policy) for policy in islice(saved_policies(folder, game).values(), MOST_SEEDS)]
-    fits = [effective_gains(behaviour, game.action_limit) for behaviour in seeds]
-    steps, learned = fits[0][0], np.stack([gains for _, gains in fits])
-    optimal = np.asarray(reference.gains)[steps]
-    yield Plot(
-        "gains",
-        "Learned and optimal gains",
-        figures.gains(times[steps], game.horizon - times[steps], learned, optimal),
-        "The linear rule that best fits the policy's actions at each time, on test paths.",
-    )
-    best = watch(LinearPolicy(reference.gains, game.dt))
-    yield Plot(
-        "sample-paths",
-        "Sample paths",
-        figures.sample_paths(times, seeds[0], best),
-        "The first seed and the clipped reference on the first three test paths.",
-    )
-    yield Plot(
-        "loss-over-time",
-        "Where the loss arises",
-        figures.loss_over_time(times, np.stack([seed.losses.mean(1) for seed in seeds])),
-        f"The median and range over {len(seeds)} seeds, on {best.actions.shape[1]} test paths.",
-    )
-
-
 def _critic_sections(folder: RunFolder) -> Iterator[Section]:
-    if not has_critic(folder.config()):
-        return
     if (diagnosis := folder.diagnosis()) is None:
-        try:
-            folder.refuse_unnamed_code(folder.config())
-        except InputError as error:
-            yield Table("The critic was not tested", [], [], str(error))
+        if not has_critic(folder.config()):
             return
         diagnosis = usual_diagnosis(folder, MOST_SEEDS)
     yield tables.diagnosis_tables(diagnosis)[-1]
     caption = f"One dot for each state of {len(diagnosis['runs'])} seeds; the largest lie outside."
     yield Plot("ranking", "The ranking test", figures.ranking_scatter(diagnosis), caption)
+
+
+def _simulated(folder: RunFolder) -> Iterator[Section]:
+    """A folder whose code is missing or not trusted still gets the rest of its report."""
+    for part, title in (
+        (conduct_plots, "policy was not played"),
+        (_critic_sections, "critic was not tested"),
+    ):
+        try:
+            yield from part(folder)
+        except InputError as error:
+            yield Table(f"The {title}", [], [], str(error))
 
 
 def run_sections(folder: RunFolder) -> Iterator[Section]:
@@ -138,19 +92,17 @@ def run_sections(folder: RunFolder) -> Iterator[Section]:
     if _tests(metrics):
         agent = metrics["config"]["agent"]["name"]
         yield from _curves("learning-curves", "Learning curve", {agent: metrics})
-        if tables.has_answer(metrics):
-            yield from behaviour_plots(folder)
-        yield from _critic_sections(folder)
+        yield from _simulated(folder)
         name, sign = _yardstick(metrics)
         own = _Scored.of(metrics)
-        rows = {
-            label: _gap(*(own, _Scored({0: metrics["baselines"][key]}, False))[::sign], name=name)
-            for key, label in tables.HEDGE_NAMES.items()
-            if key != "no_hedge"  # it would flatten the scale
+        rules = sorted(tables.baselines(metrics).items(), key=lambda rule: -rule[1]["payoff"])
+        rows = {  # the worst would flatten the scale
+            label: _gap(*(own, _Scored({0: test}, False))[::sign], name=name)
+            for label, test in rules[:-1] or rules
         }
         yield Plot(
             "against-hedges",
-            "Against the simple hedges",
+            "Against the simple rules",
             figures.differences(rows, "expected payoff that the agent gains"),
             _CAUTIOUS,
         )

@@ -4,27 +4,31 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from brokerjax.game.parameters import STATE_NAMES
-from brokerjax.runs.files import CLAIMS_FILE, read_document
+from brokerjax.store.files import CLAIMS_FILE, read_document
 
 Record = Mapping[str, Any]
 
-HEDGE_NAMES = {
+_RULE_NAMES = {
     "no_hedge": "never hedge",
     "pass_through": "pass every order on",
     "twap": "flatten evenly",
+    "even": "trade evenly",
+    "idle": "do nothing",
+    "constant": "constant quotes",
 }
 MEASURE_NAMES = {
     "payoff": "payoff",
+    "regret": "regret",
     "lq_loss": "LQ loss",
     "action_rmse": "action RMSE",
     "clipped_share": "share clipped",
     "final_inventory_rms": "final inventory (RMS)",
+    "pnl_mean": "P&L mean",
     "pnl_std": "P&L std",
     "pnl_worst_5_percent": "P&L, worst 5%",
 }
 _PARTICULAR_NAMES = {
-    "last_lq_loss": "LQ loss of the last policy, chosen or not",
+    "last_regret": "regret of the last policy, chosen or not",
     "last_payoff": "payoff of the last policy",
     "exploration_cost": "payoff given up while training",
     "signal_rmse": "signal RMSE",
@@ -39,7 +43,7 @@ _PARTICULAR_NAMES = {
     "distance_from_log": "RMS distance from the logged actions",
     "share_outside_log": "share of time with an inventory never logged",
 }
-_HEADLINE, _RISK = list(MEASURE_NAMES)[:3], list(MEASURE_NAMES)[3:]
+_HEADLINE, _RISK = ["payoff", "regret", "action_rmse"], list(MEASURE_NAMES)[4:]
 
 
 class Table(NamedTuple):
@@ -66,18 +70,24 @@ def estimate(mean: float | None, interval: Sequence[float | None]) -> str:
 
 
 def _over_paths(label: str, test: Record, names: Sequence[str]) -> list[str]:
-    return [label, *(estimate(test[name], test["ci95"][name]) for name in names)]
+    return [label, *(estimate(test[n], test["ci95"][n]) if n in test else "" for n in names)]
 
 
 def _over_seeds(summary: Record, names: Sequence[str]) -> list[str]:
     return [estimate(summary[n]["mean"], summary[n]["ci95"]) if n in summary else "" for n in names]
 
 
+def baselines(metrics: Record) -> dict[str, Record]:
+    return {_RULE_NAMES.get(key, key): test for key, test in metrics["baselines"].items()}
+
+
+def fixed_rules(metrics: Record) -> dict[str, Record]:
+    known = metrics["reference"]["payoff"] is not None
+    return ({"clipped reference": metrics["reference"]} if known else {}) | baselines(metrics)
+
+
 def _rules(metrics: Record, names: Sequence[str]) -> list[list[str]]:
-    return [
-        _over_paths("clipped reference", metrics["reference"], names),
-        *(_over_paths(v, metrics["baselines"][k], names) for k, v in HEDGE_NAMES.items()),
-    ]
+    return [_over_paths(label, test, names) for label, test in fixed_rules(metrics).items()]
 
 
 def has_answer(metrics: Record) -> bool:
@@ -86,8 +96,9 @@ def has_answer(metrics: Record) -> bool:
 
 def _about_the_optimum(metrics: Record) -> str:
     if (value := metrics["reference"]["value"]) is None:
-        return "This market has no answer key, and the reference is the base game's."
-    return f"The optimum's expected payoff is {number(value)}; a policy's is that less its LQ loss."
+        has_reference = metrics["reference"]["payoff"] is not None
+        return "This game has no answer key." + " The reference is the base game's." * has_reference
+    return f"The optimum's expected payoff is {number(value)}; a policy's is that less its regret."
 
 
 def run_tables(metrics: Record) -> list[Table]:
@@ -120,30 +131,46 @@ def run_tables(metrics: Record) -> list[Table]:
         note += f" A seed took {training:,} transitions to train and up to {choosing:,} to choose."
     if any("scored_in_format" in run for run in metrics["runs"]):
         note += " These were scored on plain paths alone, with penalties in P&L: run `evaluate`."
+    if metrics["uses_hint"]:
+        note += " The networks were given a hint: agent.network.urgency."
     if summary["diverged"]:
         note += f" {summary['diverged']} of {summary['seeds']} seeds diverged and are in no mean."
     particular = [
         [label, *_over_seeds(summary, [name])]
         for name, label in _PARTICULAR_NAMES.items()
-        if name in summary
+        if summary.get(name, {}).get("mean") is not None
     ]
+    risks = [n for n in _RISK if any(t.get(n) is not None for t in fixed_rules(metrics).values())]
     return [
         *([Table("This agent's own measures", ["", agent], particular)] if particular else []),
         Table("Test results", ["", *map(MEASURE_NAMES.__getitem__, _HEADLINE)], headline),
-        Table("Risk", ["", *map(MEASURE_NAMES.__getitem__, _RISK)], rows(_RISK), note),
+        Table("Risk", ["", *map(MEASURE_NAMES.__getitem__, risks)], rows(risks), note),
     ]
 
 
 def solution_table(solution: Record) -> Table:
-    steps, check = len(solution["curvature"]), solution["grid_check"]
+    note, actions = f"Value {solution['value']:.9g}.", solution["action_names"]
+    if (gains := solution["reference_gains"]) is None:
+        return Table("The game's own answer", [], [], note)
+    if check := solution.get("grid_check"):
+        note += (
+            f" The continuous-time rule on this grid has action RMSE {number(check['action_rmse'])}"
+            f" and LQ loss {number(check['lq_loss'])}."
+        )
+    steps, offsets = len(gains), solution["reference_offsets"]
     shown = sorted({0, steps // 2, steps * 9 // 10, steps * 99 // 100, steps - 1})
-    return Table(
-        "The broker's best speed for each unit of the state",
-        ["step", *(name.replace("_", " ") for name in STATE_NAMES)],
-        [[str(n), *map(number, solution["reference_gains"][n])] for n in shown],
-        f"Value {solution['value']:.6g}. The continuous-time rule on this grid has action RMSE "
-        f"{number(check['action_rmse'])} and LQ loss {number(check['lq_loss'])}.",
-    )
+    rules = {
+        n: [(gains[n], offsets[n])] if len(actions) == 1 else zip(gains[n], offsets[n], strict=True)
+        for n in shown
+    }
+    rows = [
+        [str(n), action, *map(number, [*own, offset])]
+        for n in shown
+        for action, (own, offset) in zip(actions, rules[n], strict=True)
+    ]
+    names = [name.replace("_", " ") for name in solution["state_names"]]
+    title = "The best action for each unit of the state"
+    return Table(title, ["step", "action", *names, "constant"], rows, note)
 
 
 def calibration_tables(calibration: Record) -> list[Table]:
@@ -173,6 +200,7 @@ def comparison_table(comparison: Record) -> Table:
             *(estimate(difference["mean"], difference[f"ci95{over}"]) for over in parts),
         ]
         for name, difference in comparison["difference"].items()
+        if name != "lq_loss"
     ]
     note = f"First: {first['folder']}. Second: {second['folder']}. ± is a 95% interval."
     if diverged := first["diverged"] + second["diverged"]:
@@ -207,7 +235,7 @@ def audit_tables(audit: Record) -> list[Table]:
     note = f"± is a 95% interval over common test paths. {_about_the_optimum(audit)}"
     shown = [Table("Test results", header, rows, note)]
     if audit["gains"] and (worst := audit["gains"]["worst"]):
-        rows = [list(map(number, error.values())) for error in worst]
+        rows = [list(map(number, error.values())) for error in worst[:10]]
         shown.append(Table("Where each gain is most wrong", list(worst[0]), rows))
     if audit["ranking"]:
         shown.append(_ranking_table("Ranking nearby actions", audit, audit["verdict"]))
@@ -242,12 +270,12 @@ def sweep_table(rows: Sequence[Record]) -> Table:
 
     def cells(row: Record) -> list[str]:
         shown = [number(row[key]) for key in keys]
-        for name in ("payoff", "lq_loss"):
+        for name in ("payoff", "regret"):
             shown.append(estimate(row[name], (row[f"{name}_ci95_low"], row[f"{name}_ci95_high"])))
         return shown
 
     header = [key.rpartition(".")[2].replace("_", " ") for key in keys]
-    header += ["test payoff", "test LQ loss"]
+    header += ["test payoff", "test regret"]
     title = "Points, ranked by validation payoff within each game"
     return Table(title, header, list(map(cells, rows)), "Intervals are 95%, over seeds and paths.")
 

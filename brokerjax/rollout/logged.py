@@ -1,19 +1,17 @@
-"""The market as an offline learner meets it: recorded episodes, and no way to play another."""
+"""The game as an offline learner meets it: recorded episodes, and no way to play another."""
 
-from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from brokerjax.game.books import Books
+from brokerjax.games.observation import Columns
 
 
 class Recorded(NamedTuple):
     """Some steps of some episodes, [steps, paths, ...]."""
 
-    books: Books  # as they stood before the observation
+    books: Any  # the encoder's, as they stood before the observation
     observations: jax.Array
     actions: jax.Array
     rewards: jax.Array
@@ -28,48 +26,17 @@ def spread_steps(key: jax.Array, steps: int, count: int) -> jax.Array:
     return jax.random.randint(key, (count,), ends[:-1], ends[1:])
 
 
-class Log(NamedTuple):
-    columns: dict[str, Any]  # these three are [episodes, steps]
-    actions: Any
-    rewards: Any
-    dt: Any
-    laws: dict[str, Any]  # (survival, spread) of each column that no action moves, fitted to it
+class Log(Protocol):
+    """A pytree of recorded episodes."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Episodes, and steps in each."""
 
     def read(
         self, names: tuple[str, ...], numbers: jax.Array, episodes: jax.Array, average: bool = False
     ) -> Recorded:
-        """With `average`, each step is followed by every combination of ± one typical shock.
+        """With `average`, each step is followed by several outcomes whose mean is expected."""
 
-        The mean of a quadratic over those outcomes is its expectation.
-        """
-        last = self.actions.shape[1] - 1
-
-        def at(column: Any, number: jax.Array) -> jax.Array:
-            return jnp.asarray(column)[episodes, jnp.clip(number, 0, last)[:, None]]
-
-        def seen_at(number: jax.Array) -> dict[str, jax.Array]:
-            seen = {name: at(column, number) for name, column in self.columns.items()}
-            seen["last_action"] = at(self.actions, number - 1) * (number > 0)[:, None]
-            seen["dt"] = jnp.full_like(seen["last_action"], self.dt)
-            return seen | {"time": number[:, None] * seen["dt"]}
-
-        before, seen, after = (seen_at(numbers + shift) for shift in (-1, 0, 1))
-        laws = {name: law for name, law in self.laws.items() if average and name in names}
-        outcomes = [
-            after
-            | {
-                name: survival * seen[name] + sign * spread
-                for sign, (name, (survival, spread)) in zip(signs, laws.items(), strict=True)
-            }
-            for signs in product((-1, 1), repeat=len(laws))
-        ]
-        now, *later = (jnp.stack([c[name] for name in names], -1) for c in (seen, *outcomes))
-        bought = before["informed_inventory"] - self.columns["informed_inventory"][0, 0]
-        return Recorded(
-            Books(before["broker_inventory"], before["uninformed_flow"], 0 * bought, bought),
-            now,
-            at(self.actions, numbers),
-            at(self.rewards, numbers),
-            jnp.concatenate(later, axis=1),
-            (numbers < last)[:, None],
-        )
+    def is_outside(self, seen: Columns) -> jax.Array:
+        """Whether each step of whole episodes is somewhere that the log never was at that time."""

@@ -154,3 +154,12 @@ def solve(problem: Recurrence, wanted: jax.Array | bool = True) -> Solved:
 
     states, actions = jax.lax.cond(_anywhere(failed), mended, lambda: paths_found)
     return Solved(states, actions, found.effort)
+
+
+def differentiable(problem: Recurrence, solved: Solved) -> Solved:
+    """The same paths, with the gradients that the implicit function theorem gives them."""
+    z = jax.lax.stop_gradient(solved.states)
+    _, after, jacobians = jax.vmap(lambda *at: _linearise(problem, *at))(z[:-1], problem.rows)
+    changes = _accumulate(jax.lax.stop_gradient(jacobians), after - jax.lax.stop_gradient(after))
+    z += jnp.pad(changes, [(1, 0), (0, 0), (0, 0)])
+    return Solved(z, jax.vmap(problem.choose)(z[:-1], problem.rows), solved.effort)

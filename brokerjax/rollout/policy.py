@@ -1,68 +1,123 @@
 """The interface through which every policy is played, scored and saved."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Protocol
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 
-from brokerjax.game.dynamics import clip_action, feedback
-from brokerjax.game.observation import Columns, by_name, step_at
-from brokerjax.game.parameters import STATE_NAMES
+from brokerjax.games.actions import Bounds, clip
+from brokerjax.games.linear import linear_action
+from brokerjax.games.observation import Columns, by_name, step_at
+from brokerjax.pytrees import row_of
 
-# (carry, observation, this step's noise) -> (carry, action before the market clips it)
-Behaviour = Callable[[Any, jax.Array, Any], tuple[Any, jax.Array]]
+# Decides in a policy's place: (carry, observation, noise) -> (carry, action before clipping)
+Decider = Callable[[Any, jax.Array, Any], tuple[Any, jax.Array]]
 
 
-class Policy(Protocol):
-    """A rule for trading. What it derives from history lives in `carry`."""
+class Policy(struct.PyTreeNode, kw_only=True):
+    """A pytree with `observation_names` and `act`. The rest is optional.
+
+    An observation is [paths, names] and an action [paths, actions]. Paths in `lockstep` share one
+    clock, so that whatever depends on time alone is computed once.
+    """
+
+    lockstep: bool = struct.field(pytree_node=False, default=True)
 
     @property
-    def observation_names(self) -> tuple[str, ...]: ...
+    def observation_names(self) -> tuple[str, ...]:
+        raise NotImplementedError
 
-    def initial_carry(self, paths: int) -> Any: ...
-
-    def act(self, carry: Any, observation: jax.Array) -> tuple[Any, jax.Array]:
-        """The next carry and the action, [paths], for an observation of [paths, names]."""
-
-
-class PolicyWithCritic(Policy, Protocol):
-    def value(self, carry: Any, observation: jax.Array) -> jax.Array:
-        """The expected training reward still to come, [paths], in the game's money."""
-
-
-class LinearPolicy(struct.PyTreeNode):
-    """Plays gains[n]·x during step n of its own grid."""
-
-    gains: Any  # [steps, 5]
-    dt: float
-    action_limit: float | None = None
-    lockstep: bool = struct.field(pytree_node=False, default=True)
-    observation_names: ClassVar[tuple[str, ...]] = ("time", *STATE_NAMES)
-
-    def initial_carry(self, paths: int) -> tuple[()]:
+    @property
+    def abilities(self) -> tuple[str, ...]:
+        """Which of `value`, `q_value` and `sample` it has."""
         return ()
 
-    def action(self, columns: Columns) -> jax.Array:
-        gains = jnp.asarray(self.gains)[step_at(columns["time"], self.dt, len(self.gains))]
-        x = jnp.stack([columns[name] for name in STATE_NAMES])
-        return feedback(jnp.moveaxis(gains, -1, 0), x)
+    def columns(self, observation: jax.Array) -> Columns:
+        return by_name(self.observation_names, observation, self.lockstep)
+
+    def initial_carry(self, paths: int) -> Any:
+        """What it derives from history, with paths on the first axis."""
+        return ()
 
     def act(self, carry: Any, observation: jax.Array) -> tuple[Any, jax.Array]:
-        columns = by_name(self.observation_names, observation, self.lockstep)
-        return carry, clip_action(self.action(columns), self.action_limit)
+        raise NotImplementedError
 
-    def explore(self, carry: Any, observation: jax.Array, _: Any) -> tuple[Any, jax.Array]:
-        """A fixed rule ignores the noise."""
+    def explore(self, carry: Any, observation: jax.Array, noise: Any) -> tuple[Any, jax.Array]:
+        """For standard normal `noise` in the shape of an action."""
         return self.act(carry, observation)
 
+    def sample(self, carry: Any, observation: jax.Array, key: jax.Array) -> tuple[Any, jax.Array]:
+        raise NotImplementedError
 
-def following(teacher: LinearPolicy, pupil: Policy) -> Behaviour:
-    """The teacher trades, while a pupil who sees the whole state watches and remembers."""
+    def value(self, carry: Any, observation: jax.Array) -> jax.Array:
+        """The expected training reward still to come, [paths]."""
+        raise NotImplementedError
 
-    def behaviour(carry: Any, observation: jax.Array, _: Any) -> tuple[Any, jax.Array]:
-        action = teacher.action(by_name(pupil.observation_names, observation, lockstep=True))
-        return pupil.act(carry, observation)[0], clip_action(action, teacher.action_limit)
+    def q_value(self, carry: Any, observation: jax.Array, action: jax.Array) -> jax.Array:
+        raise NotImplementedError
 
-    return behaviour
+    def within(self, bounds: Bounds | None) -> Self:
+        """The policy for a game with other action bounds. The game clips whatever it plays."""
+        return self
+
+    def foresee(self, times: jax.Array) -> Any:
+        """What it can work out from time alone, with a row for each. It spares every step that."""
+        return None
+
+    def knowing(self, row: Any) -> Self:
+        """The policy at the time of one row of `foresee`."""
+        return self
+
+    def measures(
+        self, carry: Any, observation: jax.Array, action: jax.Array, truth: Columns
+    ) -> dict[str, jax.Array]:
+        """Its own scores for a step, [paths], given all that could be observed."""
+        return {}
+
+
+class LinearPolicy(Policy):
+    """Plays rule[n] (x, 1) during step n of its own grid."""
+
+    rule: Any  # [steps, actions, variables + 1]
+    dt: Any
+    state_names: tuple[str, ...] = struct.field(pytree_node=False)
+    bounds: Bounds | None = None
+
+    @property
+    def observation_names(self) -> tuple[str, ...]:
+        return ("time", *self.state_names)
+
+    def action(self, columns: Columns) -> jax.Array:
+        """Before it is clipped."""
+        rule = row_of(self.rule, step_at(columns["time"], self.dt, len(self.rule)))
+        return linear_action(rule, jnp.stack([columns[name] for name in self.state_names]))
+
+    def act(self, carry: Any, observation: jax.Array) -> tuple[Any, jax.Array]:
+        return carry, clip(self.action(self.columns(observation)), self.bounds)
+
+    def within(self, bounds: Bounds | None) -> Self:
+        return self.replace(bounds=bounds)
+
+
+class Scripted(Policy):
+    """Plays its noise, so that actions chosen elsewhere can go through the simulator."""
+
+    @property
+    def observation_names(self) -> tuple[str, ...]:
+        return ("time",)
+
+    def explore(self, carry: Any, observation: jax.Array, noise: Any) -> tuple[Any, jax.Array]:
+        return carry, noise
+
+
+def following(teacher: Policy, pupil: Policy) -> Decider:
+    """A teacher without memory plays, while a pupil who sees all that it sees remembers."""
+
+    def decide(carry: Any, observation: jax.Array, _: Any) -> tuple[Any, jax.Array]:
+        seen = by_name(pupil.observation_names, observation, lockstep=False)
+        shown = jnp.stack([seen[name] for name in teacher.observation_names], -1)
+        return pupil.act(carry, observation)[0], teacher.act((), shown)[1]
+
+    return decide

@@ -5,8 +5,7 @@ from enum import IntEnum
 import jax
 import jax.numpy as jnp
 
-from brokerjax.game.dynamics import SHOCK_NAMES, shock_count
-from brokerjax.game.parameters import GameParameters
+from brokerjax.games.base import Game
 
 
 class Stream(IntEnum):
@@ -16,6 +15,7 @@ class Stream(IntEnum):
     TEST = 3
     DIAGNOSIS = 4
     LOG = 5
+    PILOT = 6
 
 
 def stream_key(stream: Stream, seed: jax.Array | int) -> jax.Array:
@@ -24,23 +24,21 @@ def stream_key(stream: Stream, seed: jax.Array | int) -> jax.Array:
     return jax.random.fold_in(root, seed)
 
 
-def draw_shocks(
-    key: jax.Array, path_numbers: jax.Array, steps: int, count: int = len(SHOCK_NAMES)
-) -> jax.Array:
+def draw_shocks(key: jax.Array, path_numbers: jax.Array, steps: int, count: int) -> jax.Array:
     """Standard normals, [steps, count, paths]. A path's depend on its number, not its batch."""
 
     def one_path(number: jax.Array) -> jax.Array:
         # Drawn as one vector: with a short last axis, a CPU takes twice as long.
         return jax.random.normal(jax.random.fold_in(key, number), (steps * count,))
 
-    shocks = jax.vmap(one_path, out_axes=-1)(path_numbers).reshape(steps, count, -1)
+    shocks = jax.vmap(one_path, out_axes=-1)(path_numbers).reshape(steps, count, len(path_numbers))
     return jax.lax.optimization_barrier(shocks)  # or XLA works them out again for each reader
 
 
-def market_shocks(parameters: GameParameters, key: jax.Array, numbers: jax.Array) -> jax.Array:
-    """Pieces draw from a key of their own, so that adding one leaves the paths as they were."""
-    shocks = draw_shocks(key, numbers, parameters.steps)
-    if extra := shock_count(parameters) - len(SHOCK_NAMES):
-        own_key = jax.random.fold_in(key, 2**32 - 1)  # no path has this number
-        return jnp.hstack([shocks, draw_shocks(own_key, numbers, parameters.steps, extra)])
-    return shocks
+def game_shocks(game: Game, key: jax.Array, numbers: jax.Array) -> jax.Array:
+    first, *others = game.shock_groups
+    groups = [draw_shocks(key, numbers, game.steps, first)]
+    for index, count in enumerate(others):
+        own_key = jax.random.fold_in(key, 2**32 - 1 - index)  # no path has this number
+        groups.append(draw_shocks(own_key, numbers, game.steps, count))
+    return jnp.hstack(groups)

@@ -1,17 +1,17 @@
-"""The market as a learner meets it: actions in, observations and rewards out."""
+"""The game as a learner meets it: actions in, observations and rewards out."""
 
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from brokerjax.game.dynamics import Game
-from brokerjax.game.parameters import RewardForm
-from brokerjax.game.rewards import ValueFunction
-from brokerjax.rollout.episodes import PLAIN, Engine, play, replay_decisions
+from brokerjax.games.base import RewardForm
+from brokerjax.games.dynamics import Dynamics
+from brokerjax.rollout.engines import PLAIN, Engine
+from brokerjax.rollout.episodes import Episodes, play, replay_decisions
 from brokerjax.rollout.newton import Effort
-from brokerjax.rollout.policy import Behaviour, Policy
-from brokerjax.rollout.randomness import market_shocks
+from brokerjax.rollout.policy import Decider, Policy
+from brokerjax.rollout.randomness import game_shocks
 
 
 class Experience(NamedTuple):
@@ -19,75 +19,87 @@ class Experience(NamedTuple):
 
     observations: jax.Array
     carries: Any
-    actions: jax.Array  # as proposed, before the market clipped them
+    actions: jax.Array  # as proposed, before the game clipped them
     rewards: jax.Array
     mirrored_observations: jax.Array | None  # after each decision, under the opposite shocks
 
 
 class Trades(NamedTuple):
-    """True states and executed actions. Agents hand these back unread, to be priced."""
+    """True states and executed actions, with paths last. Agents hand these back to be priced."""
 
-    x: jax.Array  # [5, steps, paths]
-    actions: jax.Array
+    x: jax.Array  # [steps, variables, paths]
+    actions: jax.Array  # [steps, actions, paths]
     effort: Effort | None = None  # of the parallel engine
+
+    @classmethod
+    def of(cls, episodes: Episodes) -> "Trades":
+        return cls(episodes.states.x, episodes.outcomes.action.mT, episodes.effort)
 
 
 class Simulator:
     """Plays episodes of a game that it does not show."""
 
-    def __init__(self, game: Game, engine: Engine = PLAIN, wanted: jax.Array | bool = True) -> None:
-        self._game, self._engine, self._wanted = game, engine, wanted
-        self.steps = game.parameters.steps
+    def __init__(
+        self, dynamics: Dynamics, engine: Engine = PLAIN, wanted: jax.Array | bool = True
+    ) -> None:
+        self._dynamics, self._engine, self._wanted = dynamics, engine, wanted
+        self.steps: int = dynamics.game.steps
 
     def explore(
         self,
         policy: Policy,
-        behaviour: Behaviour | None,
         noise: jax.Array,
         key: jax.Array,
+        *,
         reward: RewardForm = "terminal",
         paired: bool = False,
         mirror: bool = False,
-        potential: ValueFunction | None = None,
+        potential: Any = None,
+        decider: Decider | None = None,
     ) -> tuple[Experience, Trades]:
-        """Play a fresh episode for each column of `noise`, with a decision for each row.
+        """Play fresh episodes, exploring with `noise` of shape [decisions, paths, actions].
 
-        The policy explores, unless a `behaviour` decides for it. Actions are held between
-        decisions. If `paired`, the second half of the paths are twins of the first: they meet the
-        same market shocks. With `mirror`, every decision is also replayed under the opposite
-        shocks, which doubles the transitions used.
+        Actions are held between decisions. If `paired`, the second half of the paths are twins of
+        the first: they meet the same shocks. With `mirror`, every decision is also replayed under
+        the opposite shocks, which doubles the transitions used.
         """
-        game, (decisions, paths) = self._game, noise.shape
+        dynamics, (decisions, paths, _) = self._dynamics, noise.shape
         hold, copies = self.steps // decisions, 2 if paired else 1
-        shocks = jnp.tile(market_shocks(game.parameters, key, jnp.arange(paths // copies)), copies)
-        episodes = play(game, policy, shocks, behaviour, noise, hold, self._engine, self._wanted)
-        mirrored = replay_decisions(game, policy.observation_names, episodes, -shocks)
-        rewards = episodes.rewards(reward, game.parameters, potential)
-        if mirror and hold > 1:  # a single step's reward does not depend on its shock
-            own, other = (e.rewards(reward, game.parameters) for e in (episodes, mirrored))
-            rewards += (other - own) / 2
+        shocks = jnp.tile(game_shocks(dynamics.game, key, jnp.arange(paths // copies)), copies)
+        how: dict[str, Any] = {"hold": hold, "engine": self._engine, "wanted": self._wanted}
+        episodes = play(dynamics, policy, shocks, noise, decider=decider, **how)
+        rewards, mirrored_observations = episodes.rewards(reward, potential), None
+        if mirror:
+            mirrored = replay_decisions(dynamics, policy.observation_names, episodes, -shocks)
+            rewards += (mirrored.rewards(reward) - episodes.rewards(reward)) / 2
+            mirrored_observations = mirrored.observations
         experience = Experience(
             episodes.observations,
             episodes.carries,
             episodes.proposed_actions,
             rewards.reshape(decisions, hold, paths).sum(1),
-            mirrored.observations if mirror else None,
+            mirrored_observations,
         )
-        trades = Trades(episodes.x, episodes.outcomes.action, episodes.effort)
-        return jax.lax.stop_gradient(experience), trades
+        return jax.lax.stop_gradient(experience), Trades.of(episodes)
+
+    def payoffs(self, policy: Policy, key: jax.Array, paths: int) -> jax.Array:
+        """Of the policy as it acts. The same key gives the same paths."""
+        shocks = game_shocks(self._dynamics.game, key, jnp.arange(paths))
+        episodes = play(self._dynamics, policy, shocks, engine=self._engine, wanted=self._wanted)
+        return jax.lax.stop_gradient(episodes.rewards().sum(0))
 
     def differentiable_payoffs(
         self, policy: Policy, key: jax.Array, paths: int, decisions: int
     ) -> tuple[jax.Array, Trades]:
         """Payoffs through which gradients flow. An agent that calls this uses the model."""
-        shocks = market_shocks(self._game.parameters, key, jnp.arange(paths))
+        shocks = game_shocks(self._dynamics.game, key, jnp.arange(paths))
+        engine, hold = self._engine._replace(is_differentiable=True), self.steps // decisions
         episodes = play(
-            self._game, policy, shocks, hold=self.steps // decisions, engine=self._engine
+            self._dynamics, policy, shocks, hold=hold, engine=engine, wanted=self._wanted
         )
-        payoffs = episodes.rewards("terminal", self._game.parameters).sum(0)
-        return payoffs, Trades(episodes.x, episodes.outcomes.action)
+        return episodes.rewards().sum(0), Trades.of(episodes)
 
 
-def twin_difference(values: jax.Array) -> jax.Array:
-    """Each path's value less its twin's, for paths on the last axis."""
-    return values - jnp.roll(values, values.shape[-1] // 2, axis=-1)
+def twin_difference(values: jax.Array, axis: int = -1) -> jax.Array:
+    """Each path's value less its twin's, for paths on that axis."""
+    return values - jnp.roll(values, values.shape[axis] // 2, axis)

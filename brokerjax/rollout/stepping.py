@@ -6,10 +6,10 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from brokerjax.game.dynamics import Game, State, initial_state, step
-from brokerjax.game.observation import observe
-from brokerjax.game.parameters import RewardForm
-from brokerjax.game.rewards import training_reward
+from brokerjax.games.base import RewardForm
+from brokerjax.games.dynamics import Dynamics, State
+from brokerjax.games.observation import observe
+from brokerjax.pytrees import row_of
 
 
 class Moment(NamedTuple):
@@ -18,15 +18,15 @@ class Moment(NamedTuple):
 
 
 @partial(jax.jit, static_argnames="names")
-def begin(game: Game, names: tuple[str, ...], shock: jax.Array) -> tuple[Moment, jax.Array]:
-    """The start, and what is seen there. `shock` is [shocks, paths...]."""
-    now = Moment(jnp.zeros((), int), initial_state(game.parameters, shock.shape[1:], shock))
-    return now, observe(names, game.parameters, *now)
+def begin(dynamics: Dynamics, names: tuple[str, ...], shock: jax.Array) -> tuple[Moment, jax.Array]:
+    """The start, and what is seen there. `shock` is [shocks, paths]."""
+    now = Moment(jnp.zeros((), int), dynamics.start(shock))
+    return now, observe(names, dynamics, *now)
 
 
 @partial(jax.jit, static_argnames=("names", "form"))
 def proceed(
-    game: Game,
+    dynamics: Dynamics,
     names: tuple[str, ...],
     now: Moment,
     action: jax.Array,
@@ -34,7 +34,7 @@ def proceed(
     form: RewardForm = "terminal",
 ) -> tuple[Moment, jax.Array, jax.Array]:
     """The next moment, what is seen in it, and the reward on the way."""
-    p, (number, state) = game.parameters, now
-    after, outcome = step(p, jnp.asarray(game.informed_gains)[number], state, action, shock)
-    reward = training_reward(form, p, state.x, outcome, number == p.steps - 1)
-    return Moment(number + 1, after), observe(names, p, number + 1, after), reward
+    number, state = now
+    after, outcome = dynamics.step(number, row_of(dynamics.table, number), state, action, shock)
+    reward = outcome.reward_in(form, number == dynamics.game.steps - 1)
+    return Moment(number + 1, after), observe(names, dynamics, number + 1, after), reward

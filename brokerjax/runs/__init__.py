@@ -1,1 +1,1 @@
-"""Configs, run folders, checkpoints, sweeps and launching."""
+"""Carrying out runs: from a config to compiled programs, batches and results."""

@@ -3,22 +3,31 @@
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+from brokerjax.config.schema import Config
+from brokerjax.errors import InputError
+from brokerjax.exact.solution import solve_game
 from brokerjax.pytrees import static_part
-from brokerjax.runs.config import Config
-from brokerjax.runs.folder import Point
 from brokerjax.runs.hardware import Hardware
+from brokerjax.store.folder import RunPlan
 
 
 class Run(NamedTuple):
-    point: Point
+    point: RunPlan
     seed: int
 
 
 class Group(NamedTuple):
     """Points that differ only in traced values, and their runs in batches."""
 
-    points: list[Point]
+    points: list[RunPlan]
     batches: list[list[Run]]
+
+
+def _kinds_of_answer(config: Config) -> tuple[type, ...] | None:
+    try:
+        return tuple(type(solve_game(game)[1]) for game in (config.game, config.training_game))
+    except InputError:  # the point will fail by itself
+        return None
 
 
 def _shape(config: Config) -> Hashable:
@@ -31,17 +40,17 @@ def _shape(config: Config) -> Hashable:
         config.training.unroll,
         config.training.engine,
     )
-    return structure, config.game.has_answer, log, loop, config.evaluation
+    return structure, _kinds_of_answer(config), log, loop, config.evaluation
 
 
-def by_shape(points: Sequence[Point]) -> list[list[Point]]:
-    groups: dict[Hashable, list[Point]] = {}
+def by_shape(points: Sequence[RunPlan]) -> list[list[RunPlan]]:
+    groups: dict[Hashable, list[RunPlan]] = {}
     for point in points:
         groups.setdefault(_shape(point.config), []).append(point)
     return list(groups.values())
 
 
-def plan(points: Sequence[Point], hardware: Hardware) -> list[Group]:
+def plan(points: Sequence[RunPlan], hardware: Hardware) -> list[Group]:
     """The plan ignores what is finished, so a resumed command forms the same batches."""
     groups = []
     for members in by_shape(points):

@@ -5,40 +5,48 @@ from typing import Any
 import jax
 import numpy as np
 
+from brokerjax.config.schema import Config
 from brokerjax.errors import InputError
-from brokerjax.evaluation.critic import FORMS, Probe, compare_actions, explained_variance, usual_gap
-from brokerjax.evaluation.paths import Market
+from brokerjax.evaluation.critic import (
+    FORMS,
+    Probe,
+    compare_actions,
+    explained_variance,
+    gaps_for,
+    widest_gaps,
+)
 from brokerjax.evaluation.ranking import summarise_comparisons
+from brokerjax.exact.solution import problem_of
+from brokerjax.games.dynamics import Dynamics
+from brokerjax.platforms import in_float64
 from brokerjax.pytrees import take
 from brokerjax.rollout.randomness import Stream, stream_key
-from brokerjax.runs.assembly import market_of, policy_template, potential_of
-from brokerjax.runs.config import Config
-from brokerjax.runs.files import FORMAT_VERSION, read_document, write_document
-from brokerjax.runs.folder import Record, RunFolder
+from brokerjax.runs.assembly import AnswerKey, policy_template
 from brokerjax.runs.hardware import announced_hardware
 from brokerjax.runs.judging import judging_config
 from brokerjax.runs.saved import saved_policies
+from brokerjax.store.files import FORMAT_VERSION, read_document, write_document
+from brokerjax.store.folder import Record, RunFolder
 from brokerjax.training.sharding import mesh_for, over_runs, place
 
 MAX_STATES = 10_000
 MAX_ROLLOUTS = 256
 
 
-def _probe(config: Config, states: int, gap: float, rollouts: int) -> Probe:
+def _probe(config: Config, states: int, gap: float | None, rollouts: int) -> Probe:
     if not 3 <= states <= MAX_STATES:
         raise InputError(f"--states should be from 3 to {MAX_STATES}.")
     if rollouts % 2 or not 4 <= rollouts <= MAX_ROLLOUTS:
         raise InputError(f"--rollouts should be even, from 4 to {MAX_ROLLOUTS}.")
-    if not (np.isfinite(gap) and 0 < gap <= (config.game.action_limit or gap)):
-        raise InputError("--gap should be positive and at most game.action_limit.")
-    agent: Any = config.agent
-    return Probe(
-        states, gap, rollouts, agent.reward, agent.discount, potential_of(agent, config.game)
-    )
+    if gap is not None and not (np.isfinite(gap) and 0 < gap <= widest_gaps(config.game)[0]):
+        raise InputError("--gap should be positive, and at most half the range of the action.")
+    reward, discount, is_shaped = config.agent.training_return
+    potential = AnswerKey(config.game, config.game).potential(reward) if is_shaped else None
+    return Probe(gaps_for(config.game, gap), states, rollouts, reward, discount, potential)
 
 
 def has_critic(config: Config) -> bool:
-    return hasattr(policy_template(config), "value")
+    return "value" in policy_template(config).abilities
 
 
 def diagnose(
@@ -48,25 +56,24 @@ def diagnose(
     policies = dict(list(saved_policies(folder, config.game).items())[:most_seeds])
     if not has_critic(config):
         raise InputError(f"The agent in {folder.path} ({config.agent.name}) has no critic.")
-    gap = usual_gap(config.game) if gap is None else gap
     probe, hardware = _probe(config, states, gap, rollouts), announced_hardware(config)
-    market = market_of(config.game)
+    dynamics = problem_of(config.game).dynamics
 
-    def examine(market: Market, policy: Any, seed: jax.Array) -> Any:
+    def examine(dynamics: Dynamics, policy: Any, seed: jax.Array) -> Any:
         key = jax.random.fold_in(stream_key(Stream.DIAGNOSIS, config.evaluation.seed), seed)
         ranking_key, variance_key = jax.random.split(key)
         return (
-            compare_actions(market, policy, ranking_key, probe),
-            explained_variance(market, policy, variance_key, probe),
+            compare_actions(dynamics, policy, ranking_key, probe),
+            explained_variance(dynamics, policy, variance_key, probe),
         )
 
     entries = [
-        (*jax.tree.map(np.float64, (market, policy)), np.uint32(seed))
+        (*jax.tree.map(np.float64, (dynamics, policy)), np.uint32(seed))
         for seed, policy in policies.items()
     ]
     mesh = mesh_for(hardware.devices, len(entries))
     examine_all, findings = jax.jit(over_runs(examine, mesh, per_run=3)), []
-    with jax.enable_x64(True):
+    with in_float64():
         for first in range(0, len(entries), mesh.size):  # one seed a device bounds the memory
             batch = entries[first : first + mesh.size]
             stacked = jax.device_get(examine_all(*place(mesh, batch)))
@@ -74,7 +81,7 @@ def diagnose(
 
     def summarise(found: list[Any]) -> Record:
         comparisons, variances = zip(*found, strict=True)
-        summary = summarise_comparisons(comparisons, market.reference, probe.gap, config.game)
+        summary = summarise_comparisons(comparisons, probe.gaps, config.game)
         return {"explained_variance": np.mean(variances), **summary}
 
     def pairs(comparisons: Any) -> Record:
@@ -85,7 +92,7 @@ def diagnose(
 
     return {
         "format_version": FORMAT_VERSION,
-        "settings": {"states": states, "gap": gap, "rollouts": rollouts},
+        "settings": {"states": states, "gap": probe.gaps[0], "rollouts": rollouts},
         **summarise(findings),
         "runs": [
             {"seed": seed, **summarise([found]), "pairs": pairs(found[0])}
@@ -95,7 +102,7 @@ def diagnose(
 
 
 def usual_diagnosis(folder: RunFolder, most_seeds: int | None = None) -> Record:
-    return diagnose(folder, Probe().states, None, Probe().rollouts, most_seeds)
+    return diagnose(folder, Probe(None).states, None, Probe(None).rollouts, most_seeds)
 
 
 def kept_diagnosis(folder: RunFolder) -> Record:

@@ -6,19 +6,20 @@ from functools import partial
 from importlib.util import find_spec
 
 from brokerjax import user_code
+from brokerjax.config.loading import code_of, flat_keys
 from brokerjax.errors import InputError
-from brokerjax.runs.assembly import schedule_of, task_of
+from brokerjax.logs.loading import load_log
+from brokerjax.runs.assembly import policy_template, schedule_of, task_of
 from brokerjax.runs.batches import Run, plan
-from brokerjax.runs.files import exclusive
-from brokerjax.runs.folder import Point
 from brokerjax.runs.hardware import Hardware, announced_hardware
-from brokerjax.runs.offline import load_log, refuse_other_log
-from brokerjax.runs.point import OpenPoint, record_failure
+from brokerjax.runs.point import OpenFolder, record_failure
 from brokerjax.runs.progress import announce
 from brokerjax.runs.trainer import BatchTrainer, OpenRun
+from brokerjax.store.files import exclusive
+from brokerjax.store.folder import RunPlan
 
 
-def _settled(point: Point) -> set[int]:
+def _settled(point: RunPlan) -> set[int]:
     """Seeds that an earlier release scored are scored again before others join their mean."""
     finished = point.folder.finished_seeds()
     if finished >= set(point.config.seeds):
@@ -39,29 +40,31 @@ def _train_batch(runs: list[Run], width: int, label: str, hardware: Hardware) ->
         point: point.folder.engine() or hardware.engine(point.config, width)
         for point in dict.fromkeys(run.point for run in runs)
     }
-    opened = {p: OpenPoint(p, schedule_of(p.config, hardware, e)) for p, e in engines.items()}
+    opened = {p: OpenFolder(p, schedule_of(p.config, hardware, e)) for p, e in engines.items()}
     for engine in dict.fromkeys(engines.values()):
         own = [OpenRun(opened[point], seed) for point, seed in runs if engines[point] == engine]
         BatchTrainer(own, width - len(runs) + len(own), hardware).run(label)
 
 
-def _check(point: Point, hardware: Hardware) -> None:
+def _check(point: RunPlan, hardware: Hardware) -> None:
     """Raise `InputError` if the point cannot be trained here."""
-    point.folder.refuse_other_code(point.config)
-    user_code.named_by_user(point.config.user_code)
-    hardware.training_batch(point.config)
+    point.folder.refuse_other_code(code_of(point.config))
+    user_code.named_by_user(code_of(point.config))
     task_of(point.config)
+    hardware.training_batch(point.config)
+    if code_of(point.config) or flat_keys(point.config).get("agent.optimiser", "adam") != "adam":
+        policy_template(point.config)  # which tries out their networks and optimiser
     if loaded := load_log(point.config):
-        refuse_other_log(point.folder, loaded)
+        point.folder.refuse_other_log(loaded.description)
 
 
-def _hardware_for(points: Sequence[Point]) -> Hardware:
+def _hardware_for(points: Sequence[RunPlan]) -> Hardware:
     if any(p.config.logging.tensorboard for p in points) and not find_spec("tensorboardX"):
         raise InputError("logging.tensorboard needs the `tensorboard` extra. Install it first.")
     return announced_hardware(points[0].config)
 
 
-def _locked(points: Sequence[Point]) -> ExitStack:
+def _locked(points: Sequence[RunPlan]) -> ExitStack:
     with ExitStack() as locks:
         for point in dict.fromkeys(points):
             locks.enter_context(exclusive(point.path))
@@ -69,7 +72,7 @@ def _locked(points: Sequence[Point]) -> ExitStack:
 
 
 def _in_batches(
-    points: Sequence[Point], hardware: Hardware, train: Callable[[list[Run], int, str], None]
+    points: Sequence[RunPlan], hardware: Hardware, train: Callable[[list[Run], int, str], None]
 ) -> None:
     batches = [
         (batch, len(group.batches[0]))
@@ -83,22 +86,22 @@ def _in_batches(
                 train(runs, width if len(runs) == len(batch) else len(runs), label)
 
 
-def execute_alone(point: Point) -> None:
+def execute_alone(point: RunPlan) -> None:
     """Finish one point. Any error is the caller's."""
     hardware = _hardware_for([point])
     _check(point, hardware)
     with exclusive(point.path):
-        point = Point(point.folder.admit(point.config), point.path)
+        point = RunPlan(point.folder.admit(point.config), point.path)
         if point.is_finished():
             announce(f"{point.path} is already finished.")
         _in_batches([point], hardware, partial(_train_batch, hardware=hardware))
 
 
-def execute_all(points: Sequence[Point]) -> None:
+def execute_all(points: Sequence[RunPlan]) -> None:
     """Finish many points. One that fails is marked so in its folder, and the rest go on."""
     hardware = _hardware_for(points)
 
-    def fail(point: Point, error: Exception) -> None:
+    def fail(point: RunPlan, error: Exception) -> None:
         announce(f"{point.path.name} failed: {error}")
         record_failure(point, error, hardware)
 

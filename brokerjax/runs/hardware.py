@@ -14,10 +14,12 @@ import jax
 import psutil
 from jax.sharding import Mesh
 
+from brokerjax.config.schema import Config, EngineName
 from brokerjax.errors import InputError
 from brokerjax.evaluation.paths import Paths
-from brokerjax.game.dynamics import SHOCK_NAMES, shock_count
-from brokerjax.runs.config import Config, EngineName
+from brokerjax.exact.answers import LinearAnswer
+from brokerjax.exact.solution import problem_of
+from brokerjax.games.base import Game
 from brokerjax.runs.progress import announce
 from brokerjax.training.sharding import mesh_for
 
@@ -34,7 +36,13 @@ _BYTES_A_SCORED_SHOCK = 4 * 3  # scoring keeps no episodes, only copies of their
 # Wider batches fill a card at every step, so Newton's extra arithmetic would no longer be free.
 # Estimated, not measured: see docs/gpu.md.
 _MOST_PARALLEL_PATHS = 2048
+_LARGEST_PARALLEL_GAME = 1.5
 _GPU_UNROLL = 8
+
+
+def _relative_size(game: Game) -> float:
+    """Agents count their memory for a game with six variables and actions in all."""
+    return max(1, (len(game.state_names) + len(game.action_names)) / 6)
 
 
 def _host_memory() -> int:
@@ -92,11 +100,11 @@ class Hardware:
         with jax.enable_x64(False), jax.default_device(self.devices[0]):
             yield
 
-    def path_block(self, steps: int) -> int:
+    def path_block(self, game: Game) -> int:
         """Paths to score at once; fewer on grids so fine that they would strain memory."""
         if self.is_cpu:
-            return max(1, min(_CPU_PATH_BLOCK, _CPU_PATH_BLOCK * 5000 // steps))
-        bytes_each = _BYTES_A_SCORED_SHOCK * len(SHOCK_NAMES) * steps
+            return max(1, min(_CPU_PATH_BLOCK, _CPU_PATH_BLOCK * 5000 // game.steps))
+        bytes_each = _BYTES_A_SCORED_SHOCK * max(game.shocks, 1) * game.steps
         return max(1, min(_GPU_PATH_BLOCK, int(self.memory / 4 / bytes_each)))
 
     def unroll(self, config: Config) -> int:
@@ -109,13 +117,17 @@ class Hardware:
         paths, runs_each = config.agent.smooth_paths, -(-runs // len(self.devices))
         if self.is_cpu or paths is None or paths * runs_each > _MOST_PARALLEL_PATHS:
             return "sequential"
+        # Elsewhere a step may jump, and Newton's method would fail before falling back.
+        is_linear = isinstance(problem_of(config.game.simplified()).answer, LinearAnswer)
+        if not is_linear or _relative_size(config.game) > _LARGEST_PARALLEL_GAME:
+            return "sequential"
         fits = runs_each * self.run_bytes(config, "parallel") <= self.memory
         return "parallel" if fits else "sequential"
 
     def _shock_bytes(self, config: Config, paths: int) -> int:
         steps = config.game.steps
-        block = min(paths, self.path_block(steps))
-        return _BYTES_A_SCORED_SHOCK * shock_count(config.game) * steps * block
+        block = min(paths, self.path_block(config.game))
+        return _BYTES_A_SCORED_SHOCK * config.game.shocks * steps * block
 
     def scoring_bytes(
         self, config: Config, paths: int, policies: int = 1, shifted: bool = False
@@ -123,15 +135,16 @@ class Hardware:
         """On one device. Its policies share their shocks, unless each market shifts them."""
         steps, shocks = config.game.steps, self._shock_bytes(config, paths)
         # One step's activations for each path, and tables over all steps.
-        own = 4 * config.agent.acting_floats * (min(paths, self.path_block(steps)) + steps)
+        floats = config.agent.acting_floats * _relative_size(config.game) ** 2
+        own = int(4 * floats * (min(paths, self.path_block(config.game)) + steps))
         return shocks + policies * (own + shifted * shocks)
 
     def run_bytes(self, config: Config, engine: EngineName | None = None) -> int:
         """A generous estimate of the memory that one run takes while it trains."""
-        steps = config.training_game.steps
-        training = 4 * config.agent.working_floats(steps)
+        steps, size = config.training_game.steps, _relative_size(config.game)
+        training = int(4 * config.agent.working_floats(steps) * size)
         if (engine or config.training.engine) == "parallel":
-            training += 4 * config.agent.newton_floats(steps)
+            training += int(4 * config.agent.newton_floats(steps) * size**2)
         return training + self.scoring_bytes(config, config.evaluation.validation_paths)
 
     def _runs_that_fit(self, bytes_each: int) -> int:

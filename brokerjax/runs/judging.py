@@ -1,16 +1,7 @@
 """Judging saved runs: `evaluate` and `compare`."""
 
 from brokerjax import user_code
-from brokerjax.errors import InputError
-from brokerjax.evaluation.contrasts import Side, difference
-from brokerjax.evaluation.measures import Sample
-from brokerjax.rollout.randomness import Stream
-from brokerjax.runs.assembly import value_of
-from brokerjax.runs.config import Config
-from brokerjax.runs.files import FORMAT_VERSION
-from brokerjax.runs.folder import Record, RunFolder
-from brokerjax.runs.hardware import Hardware, announced_hardware
-from brokerjax.runs.loading import (
+from brokerjax.config.loading import (
     JUDGING_KEYS,
     Flat,
     build_config,
@@ -18,30 +9,41 @@ from brokerjax.runs.loading import (
     flat_keys,
     refuse_other_keys,
 )
-from brokerjax.runs.saved import saved_policies
+from brokerjax.config.names import code_named
+from brokerjax.config.schema import Config
+from brokerjax.errors import InputError
+from brokerjax.evaluation.contrasts import Side, difference
+from brokerjax.evaluation.measures import Sample
+from brokerjax.evaluation.statistics import HEADLINE
+from brokerjax.exact.solution import value_of
+from brokerjax.rollout.randomness import Stream
+from brokerjax.runs.assembly import check_playable
+from brokerjax.runs.hardware import Hardware, announced_hardware
+from brokerjax.runs.point import header
+from brokerjax.runs.saved import refuse_other_shape, saved_policies
 from brokerjax.runs.scoring import baselines, frozen_scores, paths_only, score_all
-
-_COMPARED = ("payoff", "lq_loss", "action_rmse")
+from brokerjax.store.files import FORMAT_VERSION
+from brokerjax.store.folder import Record, RunFolder
 
 
 def judging_config(
     folder: RunFolder, overrides: Flat, adjustable: tuple[str, ...] = JUDGING_KEYS
 ) -> Config:
     """The stored config, in the market and on the paths that `overrides` ask for."""
+    named = code_named(overrides)
+    folder.refuse_other_code(code_named(folder.keys(), with_pieces=False))
+    user_code.named_by_user(named)
     stored = folder.config()
     # Where a run was trained says nothing about where it may be judged.
     anywhere = {"device": "auto", "training.memory_gb": None, "training.unroll": None}
-    config = build_config(flat_keys(stored) | anywhere | overrides)
+    keys = flat_keys(stored) | anywhere | overrides
+    if keys["game.name"] != stored.game.name:
+        raise InputError(f"game.name cannot change: the policy plays {stored.game.name}.")
+    config = build_config(keys)
     refuse_other_keys(overrides, adjustable)
-    if config.game.horizon != stored.game.horizon:
-        raise InputError(
-            f"game.horizon cannot change: the policy counts down to {stored.game.horizon:g}. "
-            "Train a new one for another horizon."
-        )
-    if "game.pieces" in overrides:
-        user_code.named_by_user(config.user_code)
-    else:
-        folder.refuse_unnamed_code(config)
+    refuse_other_shape(stored.game, config.game)
+    folder.refuse_unnamed_code(tuple(name for name in code_named(keys) if name not in named))
+    check_playable(config.game)
     return config
 
 
@@ -70,10 +72,7 @@ def evaluate(folder: RunFolder, overrides: Flat) -> Record:
     counts = {"seeds": len(runs), "diverged": _left_out(folder)}
     return {
         "format_version": FORMAT_VERSION,
-        "config": config.model_dump(mode="json"),
-        "environment": hardware.environment(),
-        "uses_reference": config.agent.uses_reference,
-        "uses_model": config.agent.uses_model,
+        **header(config, hardware),
         **baselines(config, hardware),
         "runs": runs,
         "summary": side.summary() | counts,
@@ -107,5 +106,5 @@ def compare(first: RunFolder, second: RunFolder, overrides: Flat) -> Record:
         "paths": config.evaluation.paths,
         "first": described[0],
         "second": described[1],
-        "difference": {name: difference(sides[0], sides[1], name) for name in _COMPARED},
+        "difference": {name: difference(sides[0], sides[1], name) for name in HEADLINE},
     }

@@ -4,29 +4,32 @@ from typing import Any
 
 import numpy as np
 
+from brokerjax.config.schema import Config
 from brokerjax.evaluation.statistics import summarise_seeds
-from brokerjax.runs.arrays import Arrays, read_checkpoint, write_checkpoint
-from brokerjax.runs.config import Config
-from brokerjax.runs.curves import curve_of, progress_rows, write_tensorboard
-from brokerjax.runs.files import write_document
-from brokerjax.runs.folder import Point, Record
+from brokerjax.exact.answers import LinearAnswer
+from brokerjax.exact.solution import problem_of
+from brokerjax.logs.loading import load_log
 from brokerjax.runs.hardware import Hardware
-from brokerjax.runs.offline import load_log, record_log
 from brokerjax.runs.scoring import baselines
+from brokerjax.store.arrays import Arrays, read_checkpoint, write_checkpoint
+from brokerjax.store.curves import curve_of, progress_rows, write_tensorboard
+from brokerjax.store.files import write_document
+from brokerjax.store.folder import Record, RunPlan
 from brokerjax.training.loop import Schedule
 
 CLOCKS = ("compile_seconds", "train_seconds")
 
 
-class OpenPoint:
+class OpenFolder:
     """A point whose folder this process has locked."""
 
-    def __init__(self, point: Point, schedule: Schedule) -> None:
+    def __init__(self, point: RunPlan, schedule: Schedule) -> None:
         self.folder, self.schedule = point.folder, schedule
         self.config = self.folder.admit(point.config)
         self.folder.write_config(self.config, schedule.engine.name)
         if loaded := load_log(self.config):
-            record_log(self.folder, loaded)
+            self.folder.refuse_other_log(loaded.description)
+            write_document(self.folder.log_file, loaded.description)
         self.results = self.folder.results()
         self.states: dict[int, Arrays] = read_checkpoint(self.folder.checkpoints)
         self._periods_logged: dict[int, int] = {}
@@ -38,7 +41,9 @@ class OpenPoint:
 
     def curve(self, seed: int) -> dict[str, np.ndarray]:
         curve = curve_of(self.states[seed], self.schedule, self.config.transitions_per_update)
-        unknown = () if self.config.game.has_answer else ("validation_lq_loss", "exploration_cost")
+        answer = problem_of(self.config.game).answer
+        unknown = [] if isinstance(answer, LinearAnswer) else ["validation_lq_loss"]
+        unknown += ["validation_regret", "exploration_cost"] if answer is None else []
         return curve | {name: np.full(len(curve[name]), None) for name in unknown}
 
     def record(self, result: Record) -> None:
@@ -71,7 +76,7 @@ class OpenPoint:
         transitions = sum(run["transitions"] for run in runs)
         document = {
             "status": status if len(runs) == len(self.config.seeds) else "running",
-            **_header(self.config, hardware),
+            **header(self.config, hardware),
             **baselines(self.config, hardware),
             "log": self.folder.log(),
             "runs": runs,
@@ -85,12 +90,13 @@ class OpenPoint:
         write_document(self.folder.metrics_file, document)
 
 
-def _header(config: Config, hardware: Hardware) -> Record:
+def header(config: Config, hardware: Hardware) -> Record:
     return {
         "config": config.model_dump(mode="json"),
         "environment": hardware.environment(),
         "uses_reference": config.agent.uses_reference,
         "uses_model": config.agent.uses_model,
+        "uses_hint": config.agent.uses_hint,
     }
 
 
@@ -99,7 +105,7 @@ def _measures(run: Record) -> Record:
     test, last = run["test"], run.get("last_test") or {}
     own = {name: run[name] for name in ("validation_payoff", "exploration_cost")}
     intervals = {"validation_payoff": run.get("validation_payoff_ci95") or [None, None]}
-    for name in ("payoff", "lq_loss") if last and run["selection_transitions"] else ():
+    for name in ("payoff", "regret", "lq_loss") if last and run["selection_transitions"] else ():
         own[f"last_{name}"], intervals[f"last_{name}"] = last[name], last["ci95"][name]
     return test | own | {"ci95": test["ci95"] | intervals}
 
@@ -110,7 +116,7 @@ def _summary(runs: list[Record], config: Config) -> Record:
     return summarise_seeds(measures, learns=config.updates > 0) | counts
 
 
-def record_failure(point: Point, error: Exception, hardware: Hardware) -> None:
+def record_failure(point: RunPlan, error: Exception, hardware: Hardware) -> None:
     """Mark a locked point as failed, keeping the results of any seeds that did finish."""
     folder = point.folder
     config = folder.admit(point.config)
@@ -123,5 +129,5 @@ def record_failure(point: Point, error: Exception, hardware: Hardware) -> None:
         "timing": dict.fromkeys(["compile_seconds", "train_seconds", "transitions_per_second"]),
     }
     stored = folder.metrics() if folder.metrics_file.exists() else nothing_yet
-    failure = {"status": "failed", "error": str(error), **_header(config, hardware)}
+    failure = {"status": "failed", "error": str(error), **header(config, hardware)}
     write_document(folder.metrics_file, stored | failure)

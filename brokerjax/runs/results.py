@@ -8,20 +8,21 @@ import numpy as np
 
 from brokerjax.evaluation.measures import Sample
 from brokerjax.evaluation.offline import against_log
+from brokerjax.evaluation.statistics import HEADLINE
+from brokerjax.exact.solution import value_of
 from brokerjax.rollout.logged import Log
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, stream_key
-from brokerjax.runs.arrays import write_policy
-from brokerjax.runs.assembly import value_of
-from brokerjax.runs.folder import Record
 from brokerjax.runs.hardware import Hardware
-from brokerjax.runs.point import CLOCKS, OpenPoint
+from brokerjax.runs.point import CLOCKS, OpenFolder
 from brokerjax.runs.scoring import frozen_scores, score_all
+from brokerjax.store.arrays import write_policy
+from brokerjax.store.folder import Record
 from brokerjax.training.loop import RunState, Task
 
 
 class Trained(NamedTuple):
-    point: OpenPoint
+    point: OpenFolder
     seed: int
     task: Task
     state: RunState
@@ -60,14 +61,14 @@ def _unscored(run: Trained, candidates: int) -> Record:
         "status": "diverged",
         "transitions": int(state.updates_done) * config.transitions_per_update,
         "selection_transitions": paths * config.game.steps if chooses else 0,
-        "test": dict.fromkeys(["payoff", "lq_loss", "action_rmse"]),
+        "test": dict.fromkeys(HEADLINE),
         "last_test": None,
         "chosen_update": None,
         "validation_payoff": None,
         "validation_payoff_ci95": None,
         "engine": point.schedule.engine.name,
         "fallbacks": int(np.sum(state.metric_sums.get("fallbacks", 0))),
-        "exploration_cost": cost if config.game.has_answer else None,
+        "exploration_cost": cost if value_of(config.game) is not None else None,
         "curve": curve,
         "timing": {clock: float(point.states[seed][clock]) for clock in CLOCKS},
     }
@@ -75,10 +76,10 @@ def _unscored(run: Trained, candidates: int) -> Record:
 
 def _with_offline_measures(test: Record, run: Trained, policy: Policy, log: Log) -> Record:
     key = stream_key(Stream.TEST, run.point.config.evaluation.seed)
-    for scores in jax.device_get(against_log(run.task.market, policy, log, key)):
+    for scores in jax.device_get(against_log(run.task.problem.dynamics, policy, log, key)):
         own = Sample(scores).summary()
         test = test | own | {part: test[part] | own[part] for part in ("standard_errors", "ci95")}
-    if run.point.config.game.has_answer:
+    if run.task.problem.answer is not None:
         for part in (test, test["standard_errors"], test["ci95"]):
             part["true_value"] = part["payoff"]
     return test

@@ -5,41 +5,48 @@ from functools import cache, partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
 from brokerjax.agents.settings.model_based import ControllerSettings, HedgeSettings
+from brokerjax.config.loading import Flat
+from brokerjax.config.schema import Config
 from brokerjax.errors import InputError
-from brokerjax.game.parameters import GameParameters
+from brokerjax.games.actions import as_users_see, bounds_of
+from brokerjax.games.base import Game
 from brokerjax.pytrees import as_float32
 from brokerjax.rollout.policy import Policy
-from brokerjax.runs.arrays import read_policy
-from brokerjax.runs.assembly import controller_of, policy_template
-from brokerjax.runs.config import Config
-from brokerjax.runs.folder import RunFolder
-
-_OPTIONAL = ("value", "q_value", "sample")
+from brokerjax.runs.assembly import build_agent, policy_template
+from brokerjax.store.arrays import read_policy
+from brokerjax.store.folder import RunFolder
+from brokerjax.store.outline import acting_config
 
 
-def in_market(policy: Any, trained: Config, game: GameParameters) -> Policy:
-    """The policy of the config `trained`, on the grid and within the limit of `game`."""
-    settings, limits = trained.agent, (trained.game.action_limit, game.action_limit)
-    if isinstance(settings, ControllerSettings):
-        # A simple hedge follows the market that it is in. The others keep their beliefs.
-        is_simple = isinstance(settings, HedgeSettings) and settings.rule != "reference"
-        believed = trained.game.model_copy(update={"steps": game.steps, "action_limit": limits[1]})
-        return as_float32(controller_of(settings, game if is_simple else believed))
-    if not settings.spans_limit:
-        return as_float32(policy.replace(action_limit=limits[1]))
-    if (limits[1] or np.inf) > (limits[0] or np.inf):
+def refuse_other_shape(trained: Game, game: Game) -> None:
+    if game.horizon != trained.horizon:
         raise InputError(
-            f"This {settings.name} policy can only choose speeds within its own limit of "
-            f"{limits[0]:g}. Train a new one for a wider game.action_limit."
+            f"game.horizon cannot change: the policy counts down to {trained.horizon:g}. "
+            "Train a new one for another horizon."
         )
-    return policy  # the market clips it
+    if list(game.action_names) != list(trained.action_names):
+        raise InputError(
+            f"The policy's actions are {trained.action_names}, not {game.action_names}."
+        )
 
 
-def saved_policies(folder: RunFolder, game: GameParameters) -> dict[int, Policy]:
+def in_market(policy: Policy, trained: Config, game: Game) -> Policy:
+    """The policy of the config `trained`, on the grid and within the bounds of `game`."""
+    refuse_other_shape(trained.game, game)
+    if isinstance(settings := trained.agent, ControllerSettings):
+        # A baseline follows the market that it is in. The others keep their beliefs.
+        is_simple = isinstance(settings, HedgeSettings) and settings.rule != "reference"
+        believed = game if is_simple else trained.game.model_copy(update={"steps": game.steps})
+        policy = build_agent(settings, believed, believed).policy(None)
+    return as_float32(policy.within(bounds_of(game, np)))
+
+
+def saved_policies(folder: RunFolder, game: Game) -> dict[int, Policy]:
     """The chosen policy of every seed that finished, by seed, ready to play in `game`."""
     trained = folder.config()
     template = policy_template(trained)
@@ -49,7 +56,11 @@ def saved_policies(folder: RunFolder, game: GameParameters) -> dict[int, Policy]
 
 @cache
 def _compiled(method: Callable[..., Any]) -> Any:
-    return jax.jit(method)
+    def as_seen(*arguments: Any) -> Any:
+        result = method(*arguments)
+        return (result[0], as_users_see(result[1])) if isinstance(result, tuple) else result
+
+    return jax.jit(as_seen)
 
 
 class LoadedPolicy:
@@ -59,22 +70,23 @@ class LoadedPolicy:
     `sample(carry, observation, key)` exist if the agent had them.
     """
 
-    def __init__(self, policy: Any, trained: Config) -> None:
-        if hasattr(policy, "lockstep"):
-            policy = policy.replace(lockstep=False)
-        self._policy, self._trained = jax.device_put(policy), trained
-        # Callers give the price itself. It is measured from its start before it is rounded.
-        is_price = [name == "price_change" for name in policy.observation_names]
-        self._origin = trained.game.initial_price * np.array(is_price)
-        self.observation_names = tuple(
-            "midprice" if name == "price_change" else name for name in policy.observation_names
-        )
-        for name in _OPTIONAL:
-            if hasattr(policy, name):
-                setattr(self, name, partial(self._call, name))
+    def __init__(self, policy: Policy, keys: Flat, outline: Any) -> None:
+        self._policy = jax.device_put(policy.replace(lockstep=False))
+        self._stored = (keys, outline)
+        self._trained = trained = acting_config(keys, outline)
+        # Callers give a price itself. It is measured from its start before it is rounded.
+        names, origin = zip(*map(trained.game.outside_name, policy.observation_names), strict=True)
+        self.observation_names, self._origin = names, np.array(origin)
+        self.action_names = tuple(trained.game.action_names)
+        for name in policy.abilities:
+            setattr(self, name, self._q_value if name == "q_value" else partial(self._call, name))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (jax.device_get(self._policy), self._trained)
+        return type(self), (jax.device_get(self._policy), *self._stored)
+
+    def _q_value(self, carry: Any, observation: ArrayLike, action: Any) -> Any:
+        action = jnp.asarray(action, jnp.float32)
+        return self._call("q_value", carry, observation, action.reshape(-1, len(self.action_names)))
 
     def _call(self, method: str, carry: Any, observation: ArrayLike, *rest: Any) -> Any:
         array = observation if isinstance(observation, jax.Array) else np.asarray(observation)
@@ -90,13 +102,13 @@ class LoadedPolicy:
         return self._policy.initial_carry(paths)
 
     def act(self, carry: Any, observation: ArrayLike) -> Any:
-        """The next carry and the mean action, clipped, of shape [paths]."""
+        """The next carry and the mean action, clipped, of shape [paths] or [paths, actions]."""
         return self._call("act", carry, observation)
 
-    def in_market(self, game: GameParameters) -> "LoadedPolicy":
+    def in_market(self, game: Game) -> "LoadedPolicy":
         """As `evaluate` would play it in `game`, which gives it the price's change."""
-        trained = self._trained
-        moved = LoadedPolicy(in_market(jax.device_get(self._policy), trained, game), trained)
+        policy = in_market(jax.device_get(self._policy), self._trained, game)
+        moved = LoadedPolicy(policy, *self._stored)
         moved.observation_names, moved._origin = self._policy.observation_names, 0 * self._origin
         return moved
 
@@ -108,8 +120,8 @@ def saved_policy(folder: RunFolder, run: int) -> Policy:
     seed = runs[run]["seed"]
     if runs[run]["status"] != "done":
         raise InputError(f"Run {run} (seed {seed}) in {path} diverged, so it has no policy.")
-    return read_policy(folder.policy_file(seed), policy_template(folder.config()))
+    return read_policy(folder.policy_file(seed), policy_template(folder.config_for_acting()))
 
 
 def load(folder: RunFolder, run: int) -> LoadedPolicy:
-    return LoadedPolicy(saved_policy(folder, run), folder.config())
+    return LoadedPolicy(saved_policy(folder, run), folder.keys(), folder.outline())

@@ -8,46 +8,51 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from brokerjax.agents.minibatches import TEAM
 from brokerjax.agents.settings.model_based import SupervisedSettings
+from brokerjax.config.schema import Config
 from brokerjax.evaluation.measures import Sample
-from brokerjax.evaluation.paths import Market, Paths, score_paths
-from brokerjax.evaluation.tail import Tail, has_tail, shifted_paths, tail_of
-from brokerjax.game.parameters import GameParameters
+from brokerjax.evaluation.paths import Paths, score_paths
+from brokerjax.evaluation.rules import fixed_rules, reference_policy
+from brokerjax.evaluation.statistics import HEADLINE
+from brokerjax.evaluation.tail import Tail, shifted_paths, tail_of
+from brokerjax.exact.solution import Problem, problem_of, value_of
+from brokerjax.games.base import Game
 from brokerjax.programs import Prepared, Program
-from brokerjax.pytrees import as_float32, take
-from brokerjax.rollout.policy import LinearPolicy, Policy
+from brokerjax.pytrees import as_float32, static_part, take
+from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, stream_key
-from brokerjax.runs.assembly import fixed_rules, frozen_policy, market_of, value_of
-from brokerjax.runs.config import Config
+from brokerjax.runs.assembly import frozen_policy
 from brokerjax.runs.hardware import Hardware
+from brokerjax.teams import TEAM
 from brokerjax.training.sharding import as_placed, over_runs, place
 
-Entry = tuple[GameParameters, Policy]
+Entry = tuple[Game, Policy]
 Scores = dict[str, np.ndarray]
 
 
 @lru_cache(maxsize=16)
-def _program(mesh: Mesh, paths: Paths, held_out: bool) -> Program:
+def _program(mesh: Mesh, paths: Paths) -> Program:
     # Whole blocks, so that a path's score does not depend on how many devices there are.
     block = min(paths.block, paths.total)
     portion = block * -(-paths.total // (block * mesh.shape[TEAM]))
 
-    def score(market: Market, policy: Policy, tail: Tail | None, stream: Any, seed: Any) -> Any:
+    def score(
+        problem: Problem, policy: Policy, tail: Tail | None, teacher: Any, stream: Any, seed: Any
+    ) -> Any:
         own = {"total": portion, "block": block, "first": portion * jax.lax.axis_index(TEAM)}
         key = stream_key(stream, seed)
-        return score_paths(market, policy, paths._replace(key=key, **own), tail, held_out)
+        return score_paths(problem, policy, paths._replace(key=key, **own), tail, teacher)
 
-    mapped = over_runs(score, mesh, per_run=3, shared=2, joined=True)
-    return Program(mapped, "score", mesh.devices.shape, paths, held_out)
+    mapped = over_runs(score, mesh, per_run=4, shared=2, joined=True)
+    return Program(mapped, "score", mesh.devices.shape, paths)
 
 
 def paths_of(stream: Stream, config: Config, hardware: Hardware) -> Paths:
     """Less their key. The tail is the answer key's work, so it never helps to choose a policy."""
     evaluation, is_test = config.evaluation, stream == Stream.TEST
     plain = evaluation.paths if is_test else evaluation.selection_paths
-    extra = shifted_paths(plain) if is_test and has_tail(config.game) else 0
-    block, unroll = hardware.path_block(config.game.steps), hardware.unroll(config)
+    extra = shifted_paths(plain) if is_test and tail_of(config.game) else 0
+    block, unroll = hardware.path_block(config.game), hardware.unroll(config)
     return Paths(None, plain + extra, block, unroll=unroll, plain=plain if extra else None)
 
 
@@ -59,18 +64,20 @@ class Scorer(NamedTuple):
     at_once: int
     paths: Paths
     stream_and_seed: tuple[np.uint32, np.uint32]
+    with_teacher: bool
 
     @classmethod
     def of(cls, policies: int, stream: Stream, config: Config, hardware: Hardware) -> "Scorer":
         paths = paths_of(stream, config, hardware)
         mesh, at_once = hardware.scoring_layout(config, paths, policies)
-        held_out = stream == Stream.TEST and isinstance(config.agent, SupervisedSettings)
+        with_teacher = stream == Stream.TEST and isinstance(config.agent, SupervisedSettings)
         stream_and_seed = (np.uint32(stream), np.uint32(config.evaluation.seed))
-        return cls(_program(mesh, paths, held_out), mesh, at_once, paths, stream_and_seed)
+        return cls(_program(mesh, paths), mesh, at_once, paths, stream_and_seed, with_teacher)
 
     def _inputs(self, entry: Entry) -> Any:
         game, policy = entry
-        return as_float32((market_of(game), policy, self.paths.plain and tail_of(game)))
+        teacher = reference_policy(game) if self.with_teacher else None
+        return as_float32((problem_of(game), policy, self.paths.plain and tail_of(game), teacher))
 
     def prepare(self, example: Entry) -> Prepared:
         shapes = as_placed(self.mesh, self._inputs(example), self.at_once)
@@ -99,8 +106,9 @@ def prepare_scoring(example: Entry, policies: int, config: Config, hardware: Har
     """Start compiling what will score such policies, and the fixed rules beside them."""
     for stream in (Stream.VALIDATION, Stream.TEST):
         Scorer.of(policies, stream, config, hardware).prepare(example)
-    rules = rule_entries(config := paths_only(config))
-    Scorer.of(len(rules), Stream.TEST, config, hardware).prepare(rules[0])
+    for rules in rules_by_shape(config.game):
+        scorer = Scorer.of(len(rules), Stream.TEST, paths_only(config), hardware)
+        scorer.prepare(next(iter(rules.values())))
 
 
 def paths_only(config: Config) -> Config:
@@ -108,22 +116,28 @@ def paths_only(config: Config) -> Config:
     return Config(game=config.game, evaluation=config.evaluation)
 
 
-def rule_entries(config: Config) -> list[Entry]:
-    game = config.game
-    return [(game, LinearPolicy(gains, game.dt)) for gains in fixed_rules(game).values()]
+def rules_by_shape(game: Game) -> list[dict[str, Entry]]:
+    groups: dict[Any, dict[str, Entry]] = {}
+    for name, rule in fixed_rules(game).items():
+        groups.setdefault(static_part(rule), {})[name] = (game, rule)
+    return list(groups.values())
 
 
 @lru_cache(maxsize=8)
 def rule_scores(config: Config, hardware: Hardware) -> dict[str, Scores]:
-    scores = score_all(rule_entries(config), Stream.TEST, config, hardware)
-    return dict(zip(fixed_rules(config.game), scores, strict=True))
+    scores: dict[str, Scores] = {}
+    for rules in rules_by_shape(config.game):
+        found = score_all(list(rules.values()), Stream.TEST, config, hardware)
+        scores |= zip(rules, found, strict=True)
+    return scores
 
 
 def baselines(config: Config, hardware: Hardware) -> dict[str, Any]:
     """The `reference` and `baselines` sections of metrics.json, on the config's test paths."""
     scores, value = rule_scores(paths_only(config), hardware), value_of(config.game)
     measures = {name: Sample(by_path, value).summary() for name, by_path in scores.items()}
-    reference = {"value": value, **measures.pop("reference")}
+    unknown = dict.fromkeys(HEADLINE) | {"ci95": dict.fromkeys(HEADLINE, (None, None))}
+    reference = {"value": value, **measures.pop("reference", unknown)}
     return {"reference": reference, "baselines": measures}
 
 
@@ -132,7 +146,7 @@ def frozen_scores(trained: Config, judged: Config, hardware: Hardware) -> Scores
     if (frozen := frozen_policy(trained)) is None:
         return {}
     config = paths_only(judged)
-    entry = (config.game, frozen.replace(action_limit=None))  # the market clips it
+    entry = (config.game, frozen.within(None))  # the market clips it
     rivals = {
         "frozen": score_all([entry], Stream.TEST, config, hardware)[0],
         "reference": rule_scores(config, hardware)["reference"],
@@ -140,5 +154,5 @@ def frozen_scores(trained: Config, judged: Config, hardware: Hardware) -> Scores
     return {
         f"{rival}_{name}": scores[name]
         for rival, scores in rivals.items()
-        for name in scores.keys() & {"payoff", "lq_loss"}
+        for name in scores.keys() & {"payoff", "regret", "lq_loss"}
     }

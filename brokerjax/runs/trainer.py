@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from brokerjax.logs.loading import load_log
 from brokerjax.pytrees import take
-from brokerjax.runs.arrays import fill, named_arrays
 from brokerjax.runs.assembly import task_of
 from brokerjax.runs.hardware import Hardware
-from brokerjax.runs.offline import load_log
-from brokerjax.runs.point import CLOCKS, OpenPoint
+from brokerjax.runs.point import CLOCKS, OpenFolder
 from brokerjax.runs.progress import STARTED, announce, progress_bar
 from brokerjax.runs.results import Trained, record_results
 from brokerjax.runs.scoring import prepare_scoring
+from brokerjax.store.arrays import fill, named_arrays
 from brokerjax.training.batch import batch_loop
 from brokerjax.training.loop import RunState, Task
 from brokerjax.training.sharding import place, share
@@ -25,7 +25,7 @@ _CHUNK_SECONDS = 1.0
 
 
 class OpenRun(NamedTuple):
-    point: OpenPoint
+    point: OpenFolder
     seed: int
 
 
@@ -53,15 +53,16 @@ class BatchTrainer:
         return place(self._mesh, trees + trees[-1:] * (self._width - len(trees)))
 
     def _resume(self, fresh: RunState) -> list[RunState]:
-        states = []
         for index, (point, seed) in enumerate(self._runs):
-            state = take(fresh, index)
-            if seed in point.states:
-                state = fill(state, point.states[seed], point.folder.checkpoints)
-            else:
-                point.states[seed] = named_arrays(state) | dict.fromkeys(CLOCKS, np.zeros(()))
-            states.append(state)
-        return states
+            if seed not in point.states:
+                start = named_arrays(take(fresh, index))
+                point.states[seed] = start | dict.fromkeys(CLOCKS, np.zeros(()))
+        example = take(fresh, 0)
+        names = [*named_arrays(example), *CLOCKS]
+        for point in self._points:  # an earlier release stored some arrays that are now unused
+            for seed, arrays in point.states.items():
+                point.states[seed] = {name: arrays[name] for name in names if name in arrays}
+        return [fill(example, p.states[seed], p.folder.checkpoints) for p, seed in self._runs]
 
     def _keep(self, batch: RunState) -> None:
         """Hand each run's part of `batch` to its point."""
@@ -137,9 +138,9 @@ class BatchTrainer:
         period = self._schedule.period_of(done) - 1
         if period < 0 or not live.any():
             return f"{rate:,.0f} transitions/s"
-        has_answer = all(point.config.game.has_answer for point in self._points)
+        has_answer = self._tasks[0].problem.answer is not None
         name, curves = (
-            ("LQ loss", batch.validation_losses)
+            ("regret", batch.validation_losses)
             if has_answer
             else ("payoff", batch.validation_payoffs)
         )

@@ -16,7 +16,7 @@ from brokerjax.training.loop import (
     start,
     start_without_metrics,
 )
-from brokerjax.training.sharding import as_placed, over_runs
+from brokerjax.training.sharding import as_placed, over_runs, with_empty_leaves_placed
 
 
 class BatchLoop:
@@ -49,12 +49,13 @@ class BatchLoop:
         return self._advance.prepare(tasks, self.shapes(tasks, log), 0, 0, log)
 
     def start(self, tasks: Task, log: Log | None) -> RunState:
-        return self._as_state(tasks, *self._start(tasks, log))
+        return self._as_state(tasks, *with_empty_leaves_placed(self._mesh, self._start(tasks, log)))
 
     def advance(
         self, tasks: Task, states: RunState, first: int, stop: int, log: Log | None
     ) -> RunState:
         leaves = self._advance(tasks, states, first, stop, log)
+        leaves = with_empty_leaves_placed(self._mesh, leaves)
         advanced: RunState = jax.tree.unflatten(jax.tree.structure(states), leaves)
         return advanced
 

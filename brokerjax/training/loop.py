@@ -11,9 +11,12 @@ import jax
 import jax.numpy as jnp
 
 from brokerjax.agents.base import Agent, Progress
-from brokerjax.evaluation.paths import Market, Paths, score_paths, step_losses
+from brokerjax.errors import InputError
+from brokerjax.evaluation.paths import Paths, score_paths, step_regrets
+from brokerjax.exact.solution import Problem
+from brokerjax.games.actions import Bounds
 from brokerjax.pytrees import all_finite, select
-from brokerjax.rollout.episodes import PLAIN, Engine
+from brokerjax.rollout.engines import PLAIN, Engine
 from brokerjax.rollout.logged import Log
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, stream_key
@@ -25,8 +28,8 @@ class Task(NamedTuple):
 
     seed: Any
     agent: Agent
-    training_market: Market
-    market: Market
+    training_problem: Problem
+    problem: Problem
 
 
 class Schedule(NamedTuple):
@@ -38,6 +41,7 @@ class Schedule(NamedTuple):
     path_seed: int
     block: int
     engine: Engine = PLAIN
+    transitions_per_update: int | None = None  # as the agent declares them
 
     def period_of(self, update: Any) -> Any:
         """The period that holds a zero-based update; also the periods complete before it."""
@@ -75,21 +79,28 @@ def _update_agent(
     log: Log | None,
 ) -> tuple[Any, dict[str, jax.Array], jax.Array]:
     key = jax.random.fold_in(stream_key(Stream.TRAINING, task.seed), update)
-    source = Simulator(task.training_market.game, schedule.engine, is_due) if log is None else log
+    source = (
+        Simulator(task.training_problem.dynamics, schedule.engine, is_due) if log is None else log
+    )
     agent_state, report = task.agent.update(
         agent_state, source, key, Progress(update, schedule.updates)
     )
     if report.trades is None:
-        return agent_state, report.metrics, jnp.zeros(())
+        return agent_state, report.metrics, jnp.array(0.0 if log is not None else jnp.nan)
     (x, actions, effort), metrics = report.trades, report.metrics
+    played, declared = len(x) * x.shape[-1], schedule.transitions_per_update
+    if declared is not None and played > declared:
+        raise InputError(
+            f"An update plays {played} transitions, but its settings declare {declared}."
+        )
     if effort is not None:
         metrics = metrics | {
             "newton_iterations": effort.iterations.max(),
             "fallbacks": effort.fell_back.sum(),
         }
-    if (reference := task.training_market.reference) is None:
+    if (answer := task.training_problem.answer) is None:
         return agent_state, metrics, jnp.zeros(())
-    return agent_state, metrics, step_losses(reference, x, actions).sum()
+    return agent_state, metrics, step_regrets(answer, x, actions.mT).sum()
 
 
 def start_without_metrics(schedule: Schedule, task: Task) -> RunState:
@@ -117,6 +128,12 @@ def start(schedule: Schedule, task: Task, log: Log | None = None) -> RunState:
     return state._replace(metric_sums=dict.fromkeys(metrics, state.exploration_costs))
 
 
+def _without_bounds(policy: Policy) -> list[Any]:
+    """An open bound is infinite by right."""
+    parts = jax.tree.leaves(policy, is_leaf=lambda part: isinstance(part, Bounds))
+    return [part for part in parts if not isinstance(part, Bounds)]
+
+
 def _learn(
     schedule: Schedule, task: Task, state: RunState, update: jax.Array, log: Log | None
 ) -> RunState:
@@ -129,20 +146,21 @@ def _learn(
         metric_sums={k: sums.at[period].add(metrics[k]) for k, sums in state.metric_sums.items()},
         exploration_costs=state.exploration_costs.at[period].add(cost),
     )
-    is_sound = all_finite((task.agent.policy(agent_state), metrics))
+    is_sound = all_finite((_without_bounds(task.agent.policy(agent_state)), metrics))
     diverged = state.diverged | (is_due & ~is_sound)
     return select(is_due & is_sound, learnt, state)._replace(diverged=diverged)
 
 
-def _validate(schedule: Schedule, task: Task, state: RunState, update: jax.Array) -> RunState:
+def _validate(
+    schedule: Schedule, task: Task, state: RunState, update: jax.Array, is_due: jax.Array
+) -> RunState:
     policy, period = task.agent.policy(state.agent), schedule.period_of(update)
-    scores = score_paths(task.market, policy, schedule.validation(schedule.validation_paths))
-    payoff, loss = scores["payoff"].mean(), jnp.mean(scores.get("lq_loss", 0.0))
+    scores = score_paths(task.problem, policy, schedule.validation(schedule.validation_paths))
+    payoff, loss = scores["payoff"].mean(), jnp.mean(scores.get("regret", 0.0))
     validated = state._replace(
         validation_payoffs=state.validation_payoffs.at[period].set(payoff),
         validation_losses=state.validation_losses.at[period].set(loss),
     )
-    is_due = state.updates_done == update + 1
     state = select(is_due, validated, state)
     record = state._replace(best_policy=policy, best_payoff=payoff, best_update=state.updates_done)
     return select(is_due & (payoff > state.best_payoff), record, state)
@@ -164,9 +182,10 @@ def advance(
 
     def one_update(update: jax.Array, before: RunState) -> RunState:
         learnt = _learn(schedule, task, before, update, log)
+        has_learnt = learnt.updates_done > before.updates_done
         validated = jax.lax.cond(
             schedule.period_of(update + 1) > schedule.period_of(update),
-            lambda: _validate(schedule, task, learnt, update)._replace(agent=None),
+            lambda: _validate(schedule, task, learnt, update, has_learnt)._replace(agent=None),
             lambda: learnt._replace(agent=None),
         )
         return validated._replace(agent=learnt.agent)  # a branch would copy it

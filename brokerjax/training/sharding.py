@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from brokerjax.agents.minibatches import TEAM
 from brokerjax.pytrees import stack, take
+from brokerjax.teams import TEAM
 
 Tree = TypeVar("Tree")
 _BY_RUN, _SHARED = PartitionSpec("runs"), PartitionSpec()
@@ -29,6 +29,12 @@ def place(mesh: Mesh, trees: Sequence[Tree]) -> Tree:
     """Stack one tree a run across the mesh, repeating the last to even out the shares."""
     padded = [*trees, *[trees[-1]] * (-len(trees) % mesh.shape["runs"])]
     return jax.device_put(stack(padded), NamedSharding(mesh, _BY_RUN))
+
+
+def with_empty_leaves_placed(mesh: Mesh, tree: Tree) -> Tree:
+    """XLA returns an empty array unsharded, and would then refuse it as an argument."""
+    by_run = NamedSharding(mesh, _BY_RUN)
+    return jax.tree.map(lambda leaf: leaf if leaf.size else jax.device_put(leaf, by_run), tree)
 
 
 def as_placed(mesh: Mesh, shapes: Tree, copies: int | None = None) -> Tree:

@@ -1,14 +1,17 @@
 """Keys and rules that several algorithms share."""
 
 import math
-from abc import abstractmethod
-from typing import Annotated, ClassVar, NamedTuple, Self
+import pkgutil
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from brokerjax.game.parameters import RewardForm
-from brokerjax.networks.settings import NetworkSettings
-from brokerjax.settings import Count, Positive, Settings, Share
+from brokerjax.games.base import Game, RewardForm
+from brokerjax.networks.settings import ENCODER_KEYS, NetworkSettings
+from brokerjax.settings import Count, Positive, Share, Traced
+
+if TYPE_CHECKING:
+    from brokerjax.agents.base import Agent, Spec
 
 Epochs = Annotated[Count, Field(le=1000)]
 SpeedCount = Annotated[Count, Field(ge=2, le=1001)]
@@ -22,34 +25,58 @@ class Passes(NamedTuple):
     sequence_steps: int = 1
 
 
-class AgentSettings(Settings):
-    """What the runner must know about an agent before it loads JAX."""
+class Return(NamedTuple):
+    reward: RewardForm = "terminal"
+    discount: float = 1.0
+    is_shaped: bool = False
+
+
+class AgentSettings(Traced):
+    """Fields are the `agent.*` keys, and floats are traced. docs/your-own-agent.md is the guide.
+
+    A subclass needs `build` and `transitions_per_update`.
+    """
 
     uses_model: ClassVar[bool] = False  # whether it takes gradients through the simulator
     uses_log: ClassVar[bool] = False  # whether it learns from `data.path` instead
+    only_game: ClassVar[str | None] = None
 
-    @abstractmethod
+    name: str = ""  # as the config gave it
+
+    def build(self, spec: "Spec") -> "Agent":
+        raise NotImplementedError
+
     def transitions_per_update(self, steps: int) -> int:
         """Simulator steps that one update uses, on a grid of `steps`."""
+        raise NotImplementedError
 
-    @abstractmethod
     def working_floats(self, steps: int) -> int:
-        """A generous count of the numbers that one update holds at once."""
+        """A generous count of the numbers that one update holds at once, in a small game."""
+        return 256 * self.transitions_per_update(steps)
 
     @property
     def uses_reference(self) -> bool:
         """Whether any part of the answer key is handed to the agent."""
-        return True
+        return False
+
+    @property
+    def uses_hint(self) -> bool:
+        """Whether a known rule is among its networks' inputs."""
+        return any(isinstance(value, NetworkSettings) and value.urgency for _, value in self)
+
+    @property
+    def takes_one_action(self) -> bool:
+        return False
 
     @property
     def old_execution_cost(self) -> float | None:
         """The cost at which the agent's starting rule was solved, if it has one."""
-        return getattr(self, "base_execution_cost", None)
+        return None
 
     @property
-    def spans_limit(self) -> bool:
-        """Whether the policy's choices are laid out between the action limits it trained with."""
-        return False
+    def training_return(self) -> Return:
+        """What its critic, if it has one, learns to predict."""
+        return Return()
 
     @property
     def smooth_paths(self) -> int | None:
@@ -75,26 +102,51 @@ class AgentSettings(Settings):
     def check_grid(self, steps: int) -> None:
         """Raise `ValueError` if these settings cannot train on a grid of `steps`."""
 
+    def check_game(self, game: Game) -> None:
+        """Raise `ValueError` if the agent cannot play it."""
+        if self.only_game not in (None, game.name):
+            raise ValueError(f"agent.name={self.name} needs game.name={self.only_game}.")
+        if self.takes_one_action and len(game.action_names) > 1:
+            raise ValueError(
+                f"agent.name={self.name}, as set, chooses from a grid and cannot take several "
+                f"actions. {game.name} has {len(game.action_names)}."
+            )
+        for network in (value for _, value in self if isinstance(value, NetworkSettings)):
+            for key in set(ENCODER_KEYS) - set(game.network_keys):
+                if getattr(network, key) != NetworkSettings.model_fields[key].default:
+                    raise ValueError(f"agent.network.{key} does not apply to {game.name}.")
+
 
 class GradientSettings(AgentSettings):
     """Agents that train networks on whole episodes."""
 
+    algorithm: ClassVar[str]  # MODULE:NAME of a class with `build(settings, spec)`, imported late
     momentum: ClassVar[float] = 0.9  # Adam's; without it, Adam is RMSProp
 
     network: NetworkSettings = NetworkSettings()
+    optimiser: str = "adam"
     learning_rate: Positive = 1.6e-3
     final_learning_rate_share: Share = 0.0
     max_gradient_norm: Positive = 0.1
     paths: Count = 2
     decisions: Count | None = None
 
-    @property
-    def uses_reference(self) -> bool:
-        return False
+    def build(self, spec: "Spec") -> "Agent":
+        algorithm: Any = pkgutil.resolve_name(self.algorithm)
+        return algorithm.build(self, spec)
 
     @property
     def passes(self) -> Passes:
-        return Passes(*(getattr(self, key, 1) for key in Passes._fields))
+        return Passes()
+
+    @property
+    def grid_size(self) -> int:
+        """The values of an action that a network weighs at once."""
+        return 0
+
+    @property
+    def clips_jointly(self) -> bool:
+        return False
 
     def decisions_on(self, steps: int) -> int:
         """The fewest evenly spaced decisions on the grid that are no fewer than asked for."""
@@ -106,7 +158,7 @@ class GradientSettings(AgentSettings):
 
     def network_floats(self, samples: int) -> int:
         """Weights, optimiser state and activations for a gradient over `samples`."""
-        widths = (*self.network.hidden, 4 * self.network.lstm, getattr(self, "speeds", 0))
+        widths = (*self.network.hidden, 4 * self.network.lstm, self.grid_size)
         return 12 * (sum(widths) + 32) * samples + 36 * sum(widths) * max(widths)
 
     @property
@@ -141,9 +193,11 @@ class GradientSettings(AgentSettings):
     def _memory_sees_every_step(self) -> Self:
         if self.decisions and (self.network.lstm or self.network.books != "none"):
             raise ValueError("an LSTM and the books must see every step: set agent.decisions=null")
-        if self.network.lstm and getattr(self, "sequence_steps", 0) == 1:
-            raise ValueError("an LSTM cannot learn from single steps: raise agent.sequence_steps")
         return self
+
+    def refuse_single_steps(self) -> None:
+        if self.network.lstm and self.passes.sequence_steps == 1:
+            raise ValueError("an LSTM cannot learn from single steps: raise agent.sequence_steps")
 
 
 class ModelFreeSettings(GradientSettings):
@@ -157,6 +211,10 @@ class ModelFreeSettings(GradientSettings):
     discount: Share = 1.0
     huber_delta: Positive = 0.004
     critic_learning_rate_share: Positive = 0.75
+
+    @property
+    def training_return(self) -> Return:
+        return Return(self.reward, self.discount)
 
     @property
     def fits_differences(self) -> bool:

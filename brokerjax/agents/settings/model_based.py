@@ -1,33 +1,45 @@
 """Settings of the agents that are handed the model or its answer."""
 
-from typing import ClassVar, Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import model_validator
 
-from brokerjax.agents.settings.common import AgentSettings, Epochs, GradientSettings
-from brokerjax.settings import Count, NonNegative, Positive
+from brokerjax.agents.settings.common import AgentSettings, Epochs, GradientSettings, Passes
+from brokerjax.settings import Count, Positive
+
+if TYPE_CHECKING:
+    from brokerjax.agents.base import Agent, Given, Spec
+    from brokerjax.rollout.policy import Policy
 
 
 class APGSettings(GradientSettings):
     uses_model: ClassVar[bool] = True
+    algorithm: ClassVar = "brokerjax.agents.apg:APG"
 
-    name: Literal["apg"] = "apg"
-    learning_rate: Positive = 1e-2
-    paths: Count = 512
+    name: str = "apg"
+    learning_rate: Positive = 3e-3
+    paths: Count = 128
 
 
 class SupervisedSettings(GradientSettings):
-    name: Literal["supervised"] = "supervised"
+    algorithm: ClassVar = "brokerjax.agents.supervised:Supervised"
+
+    name: str = "supervised"
     epochs: Epochs = 1
     minibatches: Count = 20
     sequence_steps: Count = 1
+
+    @property
+    def passes(self) -> Passes:
+        return Passes(self.epochs, self.minibatches, self.sequence_steps)
 
     @property
     def uses_reference(self) -> bool:
         return True
 
     @model_validator(mode="after")
-    def _teacher_sees_all(self) -> Self:
+    def _sees_enough(self) -> Self:
+        self.refuse_single_steps()
         if self.network.information != "full":
             raise ValueError("the supervised agent needs agent.network.information=full")
         return self
@@ -38,39 +50,25 @@ class ControllerSettings(AgentSettings):
 
     assumed_cost: Positive | None = None
 
+    def controller(self, given: "Given") -> "Policy":
+        raise NotImplementedError
+
+    def build(self, spec: "Spec") -> "Agent":
+        from brokerjax.agents.controller import Controller
+
+        return Controller(self.controller(spec.given))
+
+    @property
+    def uses_reference(self) -> bool:
+        return True
+
     def transitions_per_update(self, steps: int) -> int:
         return 0
-
-    def working_floats(self, steps: int) -> int:
-        return 0
-
-
-class CertaintyEquivalentSettings(ControllerSettings):
-    name: Literal["certainty_equivalent"] = "certainty_equivalent"
-
-
-class KalmanSettings(ControllerSettings):
-    name: Literal["kalman"] = "kalman"
-    information: Literal["partial", "summed"] = "partial"
-
-
-class SwitchingSettings(ControllerSettings):
-    name: Literal["switching"] = "switching"
 
 
 class HedgeSettings(ControllerSettings):
-    name: Literal["hedge"] = "hedge"
-    rule: Literal["reference", "no_hedge", "pass_through", "twap"] = "reference"
+    name: str = "hedge"
+    rule: str = "reference"
 
-
-class RecalibrateSettings(AgentSettings):
-    name: Literal["recalibrate"] = "recalibrate"
-    base_execution_cost: Positive = 1.2e-3
-    fill_noise: NonNegative = 0.0
-    paths: Count = 1
-
-    def transitions_per_update(self, steps: int) -> int:
-        return self.paths * steps
-
-    def working_floats(self, steps: int) -> int:
-        return (64 * self.paths + 512) * steps
+    def controller(self, given: "Given") -> "Policy":
+        return given.rule(self.rule, self.assumed_cost)

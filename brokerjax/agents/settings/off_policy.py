@@ -1,6 +1,6 @@
 """Settings of the agents that learn a Q-function from replay."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -16,12 +16,12 @@ class OffPolicySettings(ModelFreeSettings):
 
     learning_rate: Positive = 1e-3
     paths: Count = 8
-    decisions: Count | None = 100
+    decisions: Count | None = 500
     replay_size: Count = 40_000
     batch_size: Count = 128
     rounds: Repeats = 40
     critic_steps: Repeats = 1
-    target_rate: Share = 0.1
+    target_rate: Share = 0.3
 
     def working_floats(self, steps: int) -> int:
         # The loop holds a few copies of the state, and so of the replay.
@@ -43,36 +43,39 @@ class OffPolicySettings(ModelFreeSettings):
 
 
 class ContinuousSettings(OffPolicySettings):
-    exploration: Positive = 0.5
-    final_exploration_share: Positive = 0.2
+    learning_rate: Positive = 4e-4
+    critic_learning_rate_share: Positive = 3.0
+    exploration: Positive = 1.3
+    final_exploration_share: Positive = 0.4
 
 
 class DDPGSettings(ContinuousSettings):
-    name: Literal["ddpg"] = "ddpg"
+    algorithm: ClassVar = "brokerjax.agents.ddpg:DDPG"
+
+    name: str = "ddpg"
 
 
 class TD3Settings(ContinuousSettings):
     critics: ClassVar[int] = 2
+    algorithm: ClassVar = "brokerjax.agents.td3:TD3"
 
-    name: Literal["td3"] = "td3"
+    name: str = "td3"
     rounds: Repeats = 20
     critic_steps: Repeats = 2
-    target_rate: Share = 0.2
     target_noise: NonNegative = 0.05
 
 
 class SACSettings(ContinuousSettings):
     critics: ClassVar[int] = 2
+    algorithm: ClassVar = "brokerjax.agents.sac:SAC"
 
-    name: Literal["sac"] = "sac"
-
-    @property
-    def spans_limit(self) -> bool:
-        return True
+    name: str = "sac"
 
 
 class DQNSettings(OffPolicySettings):
-    name: Literal["dqn"] = "dqn"
+    algorithm: ClassVar = "brokerjax.agents.dqn:DQN"
+
+    name: str = "dqn"
     speeds: SpeedCount = 21
     epsilon: Annotated[Share, Field(gt=0)] = 0.3
     final_exploration_share: Annotated[Share, Field(gt=0)] = 0.2
@@ -90,5 +93,9 @@ class DQNSettings(OffPolicySettings):
         return None
 
     @property
-    def spans_limit(self) -> bool:
+    def takes_one_action(self) -> bool:
         return True
+
+    @property
+    def grid_size(self) -> int:
+        return self.speeds

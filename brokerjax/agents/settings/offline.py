@@ -1,20 +1,26 @@
 """Settings of the agents that learn from a log."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from brokerjax.agents.settings.common import GradientSettings, SpeedCount
+from brokerjax.agents.settings.common import GradientSettings, Passes, SpeedCount
+from brokerjax.networks.settings import NetworkSettings
 from brokerjax.settings import Count, NonNegative, Positive, Real
 
 
 class OfflineSettings(GradientSettings):
     uses_log: ClassVar[bool] = True
+    only_game: ClassVar = "broker"
 
     learning_rate: Positive = 1e-2
     paths: Count = 64
     decisions: Count | None = 200
     minibatches: Count = 4
+
+    @property
+    def passes(self) -> Passes:
+        return Passes(minibatches=self.minibatches)
 
     def decisions_on(self, steps: int) -> int:
         """The logged decisions read from each episode."""
@@ -41,14 +47,23 @@ class OfflineSettings(GradientSettings):
 
 
 class BCSettings(OfflineSettings):
-    name: Literal["bc"] = "bc"
+    algorithm: ClassVar = "brokerjax.agents.bc:BC"
+
+    name: str = "bc"
+    learning_rate: Positive = 3e-3
+
+
+class HintedNetwork(NetworkSettings):
+    """Without the hint, the true gradient of the Bellman error does not find the last moments."""
+
+    urgency: bool = True
+    splines: bool = False
 
 
 class OfflineQSettings(OfflineSettings):
     critics: ClassVar[int] = 1
-    reward: ClassVar[str] = "terminal"
-    discount: ClassVar[float] = 1.0
 
+    network: HintedNetwork = HintedNetwork()
     average_shocks: bool = True
     huber_delta: Positive = 10.0
     urgency_discount: NonNegative = 0.1
@@ -56,26 +71,36 @@ class OfflineQSettings(OfflineSettings):
 
 class OfflineTD3Settings(OfflineQSettings):
     critics: ClassVar[int] = 2
+    algorithm: ClassVar = "brokerjax.agents.offline:OfflineQ"
 
-    name: Literal["offline_td3"] = "offline_td3"
+    name: str = "offline_td3"
 
 
 class BCQSettings(OfflineQSettings):
     critics: ClassVar[int] = 2
+    algorithm: ClassVar = "brokerjax.agents.bcq:BCQ"
 
-    name: Literal["bcq"] = "bcq"
+    name: str = "bcq"
     candidates: Annotated[Count, Field(le=100)] = 3
     perturbation: Positive = 0.3
 
 
 class CQLSettings(OfflineQSettings):
-    name: Literal["cql"] = "cql"
+    algorithm: ClassVar = "brokerjax.agents.cql:CQL"
+
+    name: str = "cql"
     conservatism: NonNegative = 0.003
     speeds: SpeedCount = 11
 
+    @property
+    def grid_size(self) -> int:
+        return self.speeds
+
 
 class IQLSettings(OfflineQSettings):
-    name: Literal["iql"] = "iql"
+    algorithm: ClassVar = "brokerjax.agents.iql:IQL"
+
+    name: str = "iql"
     expectile: Annotated[Real, Field(gt=0, lt=1)] = 0.99
     huber_delta: Positive = 3.0
     inverse_temperature: NonNegative = 10.0

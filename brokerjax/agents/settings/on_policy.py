@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from brokerjax.agents.settings.common import Epochs, ModelFreeSettings, SpeedCount
+from brokerjax.agents.settings.common import Epochs, ModelFreeSettings, Passes, Return, SpeedCount
 from brokerjax.networks.settings import DistributionForm
 from brokerjax.settings import Count, NonNegative, Positive, Share, Whole
 
@@ -36,15 +36,40 @@ class OnPolicySettings(ModelFreeSettings):
         return self.shaping or self.base_execution_cost is not None
 
     @property
-    def spans_limit(self) -> bool:
+    def old_execution_cost(self) -> float | None:
+        return self.base_execution_cost
+
+    @property
+    def takes_one_action(self) -> bool:
         return self.distribution == "softmax"
+
+    @property
+    def training_return(self) -> Return:
+        return super().training_return._replace(is_shaped=self.shaping)
+
+    @property
+    def has_critic(self) -> bool:
+        return True
+
+    @property
+    def grid_size(self) -> int:
+        return self.speeds
+
+    @property
+    def clips_jointly(self) -> bool:
+        return self.joint_gradient_clip
+
+    @property
+    def passes(self) -> Passes:
+        return Passes(sequence_steps=self.sequence_steps)
 
     @property
     def smooth_paths(self) -> int | None:
         return None if self.distribution == "softmax" else super().smooth_paths
 
     @model_validator(mode="after")
-    def _base_sees_all(self) -> Self:
+    def _sees_enough(self) -> Self:
+        self.refuse_single_steps()
         if self.base_execution_cost is not None and self.network.information != "full":
             raise ValueError("a base policy needs agent.network.information=full")
         return self
@@ -57,10 +82,16 @@ class BootstrappedSettings(OnPolicySettings):
 
 
 class PPOSettings(BootstrappedSettings):
-    name: Literal["ppo"] = "ppo"
+    algorithm: ClassVar = "brokerjax.agents.ppo:PPO"
+
+    name: str = "ppo"
     epochs: Epochs = 1
     minibatches: Count = 20
     clip_range: Positive = 0.2
+
+    @property
+    def passes(self) -> Passes:
+        return Passes(self.epochs, self.minibatches, self.sequence_steps)
 
     def divisible_share(self, steps: int) -> float:
         samples = self.paths * self.decisions_on(steps) / self.minibatches
@@ -70,13 +101,19 @@ class PPOSettings(BootstrappedSettings):
 
 
 class ReinforceSettings(OnPolicySettings):
-    name: Literal["reinforce"] = "reinforce"
+    algorithm: ClassVar = "brokerjax.agents.reinforce:Reinforce"
+
+    name: str = "reinforce"
     baseline: bool = True
     learning_rate: Positive = 1e-3
     paths: Count = 8
-    decisions: Count | None = 100
+    decisions: Count | None = 500
     mirror: bool = False
     exploration: Positive = 0.5
+
+    @property
+    def has_critic(self) -> bool:
+        return self.baseline
 
     @model_validator(mode="after")
     def _mirror_needs_a_critic(self) -> Self:
@@ -87,16 +124,19 @@ class ReinforceSettings(OnPolicySettings):
 
 class A2CSettings(BootstrappedSettings):
     momentum: ClassVar[float] = 0.0
+    algorithm: ClassVar = "brokerjax.agents.a3c:A2C"
 
-    name: Literal["a2c"] = "a2c"
+    name: str = "a2c"
     learning_rate: Positive = 3e-3
     paths: Count = 4
-    decisions: Count | None = 100
+    decisions: Count | None = 500
     exploration: Positive = 0.5
 
 
 class A3CSettings(A2CSettings):
-    name: Literal["a3c"] = "a3c"  # type: ignore[assignment]
+    algorithm: ClassVar = "brokerjax.agents.a3c:A3C"
+
+    name: str = "a3c"
     learning_rate: Positive = 4e-3
     workers: Annotated[Count, Field(le=1024)] = 4
 
@@ -115,16 +155,22 @@ class A3CSettings(A2CSettings):
 
 
 class TRPOSettings(BootstrappedSettings):
-    name: Literal["trpo"] = "trpo"
-    learning_rate: Positive = 5e-3
-    paths: Count = 16
-    decisions: Count | None = 100
+    algorithm: ClassVar = "brokerjax.agents.trpo:TRPO"
+
+    name: str = "trpo"
+    learning_rate: Positive = 2e-3
+    paths: Count = 8
+    decisions: Count | None = 500
     exploration: Positive = 0.5
     epochs: Epochs = 2
     minibatches: Count = 5
-    max_kl: Positive = 0.002
+    max_kl: Positive = 0.004
     damping: Positive = 0.1
     conjugate_gradient_steps: Epochs = 10
+
+    @property
+    def passes(self) -> Passes:
+        return Passes(self.epochs, self.minibatches, self.sequence_steps)
 
     def working_floats(self, steps: int) -> int:
         whole_batch = self.network_floats(self.paths * self.decisions_on(steps))

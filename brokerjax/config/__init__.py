@@ -1,0 +1,1 @@
+"""Presets, files and overrides. Nothing here imports JAX."""

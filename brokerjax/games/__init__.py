@@ -1,0 +1,1 @@
+"""Games: what one must provide, and those that come with the package."""

@@ -1,0 +1,100 @@
+"""Solving the broker's game in float64, and refusing settings that have no answer."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from brokerjax.errors import InputError
+from brokerjax.exact import riccati
+from brokerjax.exact.answers import LinearAnswer
+from brokerjax.exact.quadratic import quadratic_game
+from brokerjax.exact.solution import is_concave, optimum_of, run_exactly, score_rule
+from brokerjax.games.broker.dynamics import BrokerDynamics
+from brokerjax.games.broker.equilibrium import Equilibrium, nash_equilibrium
+from brokerjax.games.broker.game import Broker
+from brokerjax.games.broker.pieces import pieces_of
+from brokerjax.games.linear import rule_of_gains
+from brokerjax.programs import Program
+
+_REMEDY = (
+    "Lower game.impact, or raise game.execution_cost or game.broker_terminal_penalty. "
+    "A coarse grid can also fail a valid game: try more game.steps."
+)
+_equilibrium = Program(lambda p: tuple(nash_equilibrium(p)), "equilibrium")
+
+
+class Solution(NamedTuple):
+    equilibrium: Equilibrium
+    answer: LinearAnswer
+
+
+def equilibrium_of(game: Broker) -> Equilibrium:
+    """Unchecked, for searches that may stray outside valid games."""
+    return Equilibrium(*run_exactly(_equilibrium, game))
+
+
+def _refuse_coarse_grid(game: Broker) -> None:
+    for key in ("signal_reversion", "flow_reversion", "resilience"):
+        rate = getattr(game, key)
+        if rate * game.dt >= 1:
+            raise InputError(
+                f"game.{key}={rate:g} is too fast for a grid of {game.steps} steps: "
+                f"the rate times the step must be below 1. Raise game.steps above "
+                f"{rate * game.horizon:.0f} or lower game.{key}."
+            )
+
+
+@lru_cache(maxsize=32)
+def solve_broker(game: Broker) -> Solution:
+    """For a game with no pieces."""
+    _refuse_coarse_grid(game)
+    equilibrium = equilibrium_of(game)
+    if not is_concave(optimum_of(BrokerDynamics(game, np.zeros((game.steps, 5))))):
+        raise InputError(
+            "The broker's payoff is not concave: she could earn without bound from her own "
+            f"price impact. {_REMEDY}"
+        )
+    if (equilibrium.determinants <= 0).any():
+        raise InputError(f"The game's equilibrium has a pole before the horizon. {_REMEDY}")
+    best = optimum_of(BrokerDynamics(game, equilibrium.informed_gains))
+    if not is_concave(best):
+        raise InputError(f"The broker has no best response to the informed trader. {_REMEDY}")
+    if not all(np.isfinite(part).all() for part in (*equilibrium, *best)):
+        raise InputError(
+            "The game's solution is not finite. Look for a game.* value of extreme size, "
+            "or try more game.steps."
+        )
+    return Solution(equilibrium, LinearAnswer(best.rule, best.curvature, best.value))
+
+
+def informed_rule(game: Broker) -> np.ndarray:
+    return np.asarray(solve_broker(game.simplified()).equilibrium.informed_gains)
+
+
+def checked_dynamics(game: Broker) -> BrokerDynamics:
+    rule = informed_rule(game)
+    pieces_of(game)  # refuses one that cannot be loaded
+    return BrokerDynamics(game, rule)
+
+
+def equilibrium_record(game: Broker) -> dict[str, Any]:
+    broker_gains, informed_gains, _ = solve_broker(game).equilibrium
+    check = score_rule(checked_dynamics(game), rule_of_gains(broker_gains))
+    return {
+        "nash_broker_gains": broker_gains,
+        "nash_informed_gains": informed_gains,
+        "grid_check": {"action_rmse": check.action_rmse, "lq_loss": check.lq_loss},
+    }
+
+
+def solve_while_tracing(game: Broker) -> tuple[jax.Array, jax.Array]:
+    """The best rule and whether it exists, for controllers inside compiled code.
+
+    It runs in the caller's precision. That is ample for trading, but not for an answer key.
+    """
+    with jax.default_matmul_precision("highest"):
+        equilibrium = nash_equilibrium(game)
+        best = riccati.optimum(quadratic_game(BrokerDynamics(game, equilibrium.informed_gains)))
+    return best.rule, (equilibrium.determinants > 0).all() & (best.curvature > 0).all()

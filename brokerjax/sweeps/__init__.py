@@ -1,0 +1,1 @@
+"""Sweep files, summaries, claims and launching."""

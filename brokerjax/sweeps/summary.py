@@ -1,0 +1,111 @@
+"""A sweep's summary.json and summary.csv: one flat row a point."""
+
+import csv
+import io
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+from brokerjax.store.files import FORMAT_VERSION, read_document, to_json, write_atomically
+from brokerjax.store.folder import Record, RunFolder
+
+SWEEP_FILE = "sweep.json"
+_LEADING = ("validation_payoff", "payoff", "regret", "lq_loss", "action_rmse", "exploration_cost")
+_CLOCKS = ("compile_seconds", "train_seconds")
+
+
+def began_in_first_release(out: Path) -> bool:
+    return (out / SWEEP_FILE).is_file() and read_document(out / SWEEP_FILE)["began_in_format"] == 1
+
+
+def _measure(name: str, described: Record) -> Record:
+    low, high = described.get("ci95", (None, None))
+    values = {"": described.get("mean"), "_std": described.get("std")}
+    return {name + end: v for end, v in (values | {"_ci95_low": low, "_ci95_high": high}).items()}
+
+
+def _measures(summary: Record) -> Record:
+    row: Record = {}
+    for name in dict.fromkeys([*_LEADING, *summary]):
+        if isinstance(described := summary.get(name, {}), dict):
+            row |= _measure(name, described)
+    return row
+
+
+def _ranking(folder: RunFolder) -> Record:
+    if (diagnosis := folder.diagnosis()) is None:
+        return {}
+    centred = diagnosis["ranking"]["centred"]
+    return {
+        **_measure("ranking_accuracy", {"mean": centred["accuracy"], "ci95": centred["ci95"]}),
+        "ranking_accuracy_without_critic": centred["accuracy_without_critic"],
+        "beats_no_critic": diagnosis["beats_no_critic"],
+    }
+
+
+def _status(metrics: Record, seeds: list[int]) -> str:
+    status, ended = metrics.get("status", "pending"), {r["seed"] for r in metrics.get("runs", [])}
+    return "running" if status in ("done", "diverged") and not ended >= set(seeds) else status
+
+
+def _standing(row: Record) -> tuple[bool, float]:
+    # A mean over the seeds that survived flatters a point, so it ranks below every whole one.
+    payoff = row["validation_payoff"]
+    return row["status"] != "done", math.inf if payoff is None else -payoff
+
+
+def summary_rows(out: Path) -> list[Record]:
+    """The rows, by game and then by rank. Test figures play no part in the order."""
+    points = read_document(out / SWEEP_FILE, "points")["points"]
+    swept = dict.fromkeys(key for point in points for key in point["values"])
+    by_game: dict[str, list[Record]] = {}
+    for point in points:
+        folder = RunFolder(out / point["name"])
+        metrics = folder.metrics() if folder.metrics_file.exists() else {}
+        summary = metrics.get("summary", {})
+        row = {
+            "point": point["name"],
+            "label": point["label"],
+            "game": None,
+            "rank": None,
+            "status": _status(metrics, point["config"]["seeds"]),
+            **{key: point["values"].get(key) for key in swept},
+            "seeds": summary.get("seeds", 0),
+            "diverged": summary.get("diverged", 0),
+            **_measures(summary),
+            **_ranking(folder),
+            **{
+                cost: max((run.get(cost, 0) for run in metrics.get("runs", [])), default=0)
+                for cost in ("transitions", "selection_transitions")
+            },
+            **{clock: metrics.get("timing", {}).get(clock) for clock in _CLOCKS},
+            **{flag: metrics.get(flag) for flag in ("uses_reference", "uses_model", "uses_hint")},
+            "error": metrics.get("error"),
+            "format_version": FORMAT_VERSION,
+        }
+        # Payoffs on different validation paths differ by more than good policies do.
+        game, paths = point["config"]["game"], point["config"]["evaluation"]
+        contest = json.dumps([game, paths["seed"], paths["selection_paths"]])
+        by_game.setdefault(contest, []).append(row)
+    rows = [
+        row | {"game": game, "rank": None if row["validation_payoff"] is None else rank}
+        for game, rivals in enumerate(by_game.values())
+        for rank, row in enumerate(sorted(rivals, key=_standing), start=1)
+    ]
+    columns = dict.fromkeys(column for row in rows for column in row)
+    return [columns | row for row in rows]
+
+
+def _cell(value: Any) -> Any:
+    """Keep text from being run as a formula by a spreadsheet."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value
+
+
+def write_summary(out: Path) -> list[Record]:
+    rows, table = summary_rows(out), io.StringIO()
+    csv.writer(table).writerows([rows[0], *([_cell(v) for v in row.values()] for row in rows)])
+    write_atomically(out / "summary.json", to_json(rows).encode())
+    write_atomically(out / "summary.csv", table.getvalue().encode())
+    return rows

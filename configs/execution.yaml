@@ -1,0 +1,11 @@
+# Paired PPO selling a position.
+game:
+  name: execution
+agent:
+  paths: 16
+  minibatches: 4
+  exploration: 0.5
+  learning_rate: 3e-3
+training:
+  transitions: 8e6
+  steps: 200
