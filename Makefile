@@ -3,13 +3,14 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint benchmark paper-small example
+.PHONY: run test lint benchmark paper-small example test-slurm
 
 run: $(VENV)/.installed
 	$(BIN)/brokerjax train $(ARGS)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/test_example.py $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/test_example.py \
+		--ignore tests/test_slurm.py $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -25,6 +26,10 @@ paper-small: $(VENV)/.installed
 # Apart from `make test`, because it needs PyTorch.
 example: $(VENV)/.installed-dev $(VENV)/.installed-benchmark
 	$(BIN)/pytest tests/test_example.py
+
+# Apart from `make test`, because it needs root and Slurm's packages.
+test-slurm: $(VENV)/.installed-dev
+	$(BIN)/pytest tests/test_slurm.py
 
 benchmark: $(VENV)/.installed-benchmark
 	$(BIN)/python scripts/benchmark.py $(ARGS)

@@ -138,11 +138,13 @@ def sweep(
 ) -> list[Record]:
     """Run a sweep file, or carry on where `out` left off. Returns the rows of summary.json."""
     from brokerjax.sweeps.file import read_sweep
-    from brokerjax.sweeps.summary import began_in_first_release
+    from brokerjax.sweeps.listing import began_in_first_release
 
-    content = read_sweep(Path(file), overrides, began_in_first_release(Path(out)))
+    if as_first := began_in_first_release(Path(out)):
+        announce(f"{out} began under 0.1.0, and keeps that release's defaults.")
+    content = read_sweep(Path(file), overrides, as_first)
     from brokerjax.commands.sweep import run_sweep
-    from brokerjax.sweeps.launch import read_profile
+    from brokerjax.sweeps.profile import read_profile
 
     launcher = None if profile is None else read_profile(Path(profile))
     return run_sweep(content, Path(out), _patterns(only), launcher)
@@ -156,6 +158,13 @@ def plan_sweep(file: Location, *overrides: Override, only: Sequence[str] = ()) -
     from brokerjax.commands.sweep import chosen_points, describe_plan
 
     return describe_plan(chosen_points(points, _patterns(only)))
+
+
+def summarise(*folders: Location, out: Location | None = None) -> list[Record]:
+    """A sweep's summary rows for any run folders. `out` gets its summary files and its report."""
+    from brokerjax.commands.summarise import gather
+
+    return gather([Path(folder) for folder in folders], None if out is None else Path(out))
 
 
 def audit(policy: Any, *overrides: Override, config: Source | None = None) -> Record:

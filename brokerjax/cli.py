@@ -158,6 +158,19 @@ def sweep(
 
 
 @app.command()
+def summarise(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR ...")],
+    out: Annotated[Path | None, typer.Option(help="A folder for the summary and report.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Gather run folders into one summary, as if they were a sweep."""
+    rows = api.summarise(*folders, out=out)
+    _show(rows, as_json, [tables.sweep_table(rows)])
+    if out is not None:
+        typer.echo(f"Results: {out / 'summary.json'}", err=True)
+
+
+@app.command()
 def audit(
     policy: Annotated[str, typer.Argument(metavar="MODULE:NAME")],
     overrides: Overrides = None,

@@ -1,8 +1,7 @@
-"""brokerjax train agent.name=my_agent:Search game.name=execution game.steps=50"""
-
 import jax
 import jax.numpy as jnp
 from flax import struct
+from jax.flatten_util import ravel_pytree
 
 import brokerjax
 from brokerjax.agents.base import Report
@@ -17,7 +16,7 @@ class Search(brokerjax.AgentSettings):
         return 2 * self.paths * steps
 
     def build(self, spec):
-        return HillClimber(self, spec.policy(NetworkSettings(actor="gains", hidden=(4,))))
+        return HillClimber(self, spec.policy(NetworkSettings(actor="gains")))
 
 
 class HillClimber(struct.PyTreeNode):  # tries a change of weights both ways, on the same paths
@@ -31,12 +30,9 @@ class HillClimber(struct.PyTreeNode):  # tries a change of weights both ways, on
         return self.untrained.replace(weights=weights)
 
     def update(self, weights, simulator, key, progress):
-        (point, unravel), keys = jax.flatten_util.ravel_pytree(weights), jax.random.split(key)
-        size = self.settings.step_size * (1 - progress.share)
-        tried = point + jnp.array([[1], [-1]]) * size * jax.random.normal(keys[0], point.shape)
-        payoffs = jax.vmap(
-            lambda p: simulator.payoffs(
-                self.policy(unravel(p)), keys[1], self.settings.paths
-            ).mean()
-        )(tried)
+        (point, unravel), (change_key, path_key) = ravel_pytree(weights), jax.random.split(key)
+        s, change = self.settings, jax.random.normal(change_key, point.shape)
+        tried = point + jnp.array([[1], [-1]]) * s.step_size * (1 - progress.share) * change
+        found = jax.vmap(lambda p: simulator.payoffs(self.policy(unravel(p)), path_key, s.paths))
+        payoffs = found(tried).mean(1)
         return unravel(tried[payoffs.argmax()]), Report({"payoff": payoffs.max()})

@@ -12,13 +12,10 @@ import matplotlib
 from brokerjax.reporting import tables
 from brokerjax.reporting.conduct import conduct_plots
 from brokerjax.reporting.figures import STYLE
+from brokerjax.reporting.markup import markdown
 from brokerjax.store.folder import RunFolder
-from brokerjax.sweeps.summary import SWEEP_FILE, summary_rows
-
-
-def markdown(table: tables.Table) -> str:
-    rows = [table.header, ["---"] * len(table.header), *table.rows]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows) + "\n"
+from brokerjax.sweeps.listing import SWEEP_FILE
+from brokerjax.sweeps.summary import summary_rows
 
 
 def main(folder: Path) -> None:

@@ -42,6 +42,8 @@ START = np.float32([[0, 0.25, 3, 0, 0, 0, 0]])
 UPDATES = 600
 
 REPLAYED = {"agent.rounds": 4, "agent.replay_size": 2048, "agent.learning_rate": 1e-2}
+GENTLE = REPLAYED | {"agent": {"critic_learning_rate_share": 1, "huber_delta": 0.1}}
+GENTLE["agent.learning_rate"] = 3e-3
 ON_POLICY = {"agent.learning_rate": 1e-2, "agent.exploration": 0.3}
 PROBED = {
     "reinforce": ("reinforce", ON_POLICY),
@@ -49,9 +51,9 @@ PROBED = {
     "a2c-softmax": ("a2c", ON_POLICY | {"agent.distribution": "softmax"}),
     "a3c": ("a3c", ON_POLICY),
     "trpo-state-std": ("trpo", {"agent.minibatches": 2, "agent.distribution": "state_gaussian"}),
-    "ddpg": ("ddpg", REPLAYED),
-    "td3": ("td3", REPLAYED),
-    "sac": ("sac", REPLAYED | {"agent.exploration": 0.1, "agent.final_exploration_share": 1}),
+    "ddpg": ("ddpg", GENTLE),
+    "td3": ("td3", GENTLE),
+    "sac": ("sac", GENTLE | {"agent.exploration": 0.1, "agent.final_exploration_share": 1}),
     "dqn": ("dqn", REPLAYED | {"agent.rounds": 1, "agent.critic_steps": 4}),
     "apg": ("apg", {"training.steps": None}),
 }
@@ -103,7 +105,7 @@ def test_each_agent_finds_known_actions_and_values_that_it_lacks_untrained(name)
     probe = jax.jit(solve_probe)
     trained, untrained = zip(*(probe(task(preset, changes, g)) for g in ({}, HEDGING)), strict=True)
 
-    assert all(checks(*trained).values()), trained
+    assert all(checks(*trained).values()), str(trained[0])
     assert not any(checks(*untrained).values()), untrained
     assert ("value" in trained[0]) == (name not in ("reinforce-no-baseline", "apg"))
     if name == "sac":

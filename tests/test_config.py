@@ -12,7 +12,7 @@ import brokerjax
 from brokerjax.config.loading import flat_keys, load_config, trainable
 from brokerjax.runs.assembly import policy_template
 from brokerjax.sweeps.file import read_sweep
-from brokerjax.sweeps.launch import read_profile
+from brokerjax.sweeps.profile import read_profile
 
 ROOT = Path(__file__).parents[1]
 

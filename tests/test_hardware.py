@@ -1,5 +1,7 @@
 """What is decided from the devices at hand, with stand-ins for the GPUs."""
 
+import errno
+import fcntl
 import os
 from dataclasses import dataclass
 
@@ -10,7 +12,9 @@ from support import SMALL
 import brokerjax
 from brokerjax.config.loading import load_config
 from brokerjax.platforms import on_cpu
+from brokerjax.runs import limits
 from brokerjax.runs.hardware import GIGABYTE, Hardware, announced_hardware
+from brokerjax.store.files import exclusive
 from brokerjax.training.sharding import mesh_for, over_runs, place
 
 
@@ -87,3 +91,52 @@ def test_the_whole_state_is_copied_to_the_host_only_for_a_checkpoint(tmp_path, m
 
     assert len(whole) > 3
     assert whole == [False] * (len(whole) - 1) + [True]
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "variables"),
+    [
+        (
+            "0::/job/step",
+            {"job/memory.max": 2**30, "job/step/memory.max": "max", "job/cpu.max": "50000 100000"},
+            {},
+        ),
+        (
+            "4:memory:/job\n3:cpu,cpuacct:/job",
+            {
+                "memory/job/memory.limit_in_bytes": 2**30,
+                "cpu,cpuacct/job/cpu.cfs_quota_us": 100_000,
+                "cpu,cpuacct/job/cpu.cfs_period_us": 100_000,
+            },
+            {},
+        ),
+        ("", {}, {"SLURM_MEM_PER_NODE": "1024", "SLURM_CPUS_PER_TASK": "1"}),
+        (
+            "",
+            {},
+            {"SLURM_MEM_PER_CPU": "512", "SLURM_CPUS_ON_NODE": "2", "SLURM_CPUS_PER_TASK": "1"},
+        ),
+    ],
+)
+def test_limits_of_cgroups_and_slurm_are_seen(membership, files, variables, tmp_path, monkeypatch):
+    for name, content in (files | {"membership": membership}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(str(content))
+    monkeypatch.setattr(limits, "MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(limits, "CGROUPS", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
+    monkeypatch.setattr(os, "environ", variables)
+
+    assert (limits.usable_cores(), limits.usable_memory()) == (1, 2**30)
+
+
+def test_a_disk_without_flock_is_refused_and_keeps_no_marker_that_blocks_it(tmp_path, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(fcntl, "flock", unsupported)
+        with pytest.raises(brokerjax.InputError, match="without flock"), exclusive(tmp_path):
+            pass
+    with exclusive(tmp_path):
+        pass

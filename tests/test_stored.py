@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import DATA, read_json
+from support import DATA, contents, read_json
 
 import brokerjax
 
@@ -106,3 +106,20 @@ def test_a_log_calibrates_as_it_did(log):
     found, before = brokerjax.calibrate(log)["game"], EXPECTED["calibration"]
 
     assert {key: found[key] for key in before} == pytest.approx(before, rel=1e-3, abs=1e-6)
+
+
+def test_a_sweep_grows():
+    before = contents(Path("sweep/001-fast"))
+    text = (
+        Path("sweep.yaml")
+        .read_text()
+        .replace("variants:\n", "variants:\n  new: {agent.clip_range: 0.1}\n")
+    )
+    Path("sweep.yaml").write_text(text.replace("diagnose: true", "diagnose: false"))
+
+    rows = brokerjax.sweep("sweep.yaml", out="sweep")
+
+    assert {(row["point"], row["status"]) for row in rows} == {
+        (name, "done") for name in ("000-slow", "001-fast", "002-new")
+    }
+    assert contents(Path("sweep/001-fast")) == before

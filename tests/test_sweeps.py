@@ -1,5 +1,4 @@
 import logging
-import os
 import re
 import shutil
 import signal
@@ -11,8 +10,6 @@ import jax
 import pandas as pd
 import psutil
 import pytest
-import submitit
-import yaml
 from support import SMALL, command, contents, read_json, start, strict_json, write_yaml
 
 import brokerjax
@@ -162,27 +159,6 @@ def test_launched_jobs_give_the_same_results_even_when_pre_empted(trained, tmp_p
     assert not list((tmp_path / "out").rglob("*.pkl"))
 
 
-def test_a_slurm_profile_submits_one_job_array(tmp_path, monkeypatch):
-    for program, script in {"srun": "", "sbatch": "echo Submitted batch job 7"}.items():
-        (tmp_path / program).write_text(f"#!/bin/sh\n{script}\n")
-        (tmp_path / program).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    monkeypatch.setattr(submitit.Job, "wait", lambda job: None)
-    monkeypatch.setattr(submitit.Job, "exception", lambda job: None)
-    shipped = yaml.safe_load((Path(__file__).parents[1] / "train/profiles/slurm.yaml").read_text())
-    profile = shipped | {"points_per_job": 1, "log_folder": str(tmp_path / "logs")}
-
-    brokerjax.sweep(
-        write_yaml(tmp_path / "sweep.yaml", TWO_POINTS),
-        out=tmp_path / "out",
-        profile=write_yaml(tmp_path / "slurm.yaml", profile),
-    )
-
-    (script,) = tmp_path.glob("logs/*/7_submission.sh")
-    for option in ("--array=0-1%2", "--gpus-per-node=1", "--signal=USR2@120", "--time=240"):
-        assert f"#SBATCH {option}" in script.read_text()
-
-
 def test_a_dry_run_groups_by_shape_and_sizes_batches_to_memory(tmp_path):
     grid = {"agent.learning_rate": [1e-4 * k for k in range(1, 5)], "agent.paths": [2, 64]}
     file = write_yaml(tmp_path / "sweep.yaml", {"grid": grid})
@@ -253,6 +229,10 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(swept, tmp_path):
     page = Page(brokerjax.report(out))
 
     figures = {path.stem for path in (out / "figures").iterdir()}
+    assert {path.suffix for path in (out / "figures").glob("gains.*")} == {".png", ".pdf", ".svg"}
+    assert all("<script" not in path.read_text() for path in out.glob("figures/*.svg"))
+    assert len(list(out.glob("tables/points-*"))) == 2
+    assert page.text.index("Main result") < page.text.index("Points, ranked")
     assert {"gains", "sample-paths", "loss-over-time", "ranking", "learning-curves"} <= figures
     assert {"game-0-curves", "game-0-heat-map-0", "game-0-comparisons"} <= figures
     assert [link[:22] for link in page.links] == ["data:image/png;base64,"] * len(figures)

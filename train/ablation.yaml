@@ -7,7 +7,7 @@ variants:
   no-twins: {agent.paired: false}
   mlp-critic: {agent.network.critic: mlp}
   mlp-actor: {agent.network.actor: mlp}
-  no-urgency: {agent.network.urgency: false}
+  no-splines: {agent.network.splines: false}
   running-reward: {agent.reward: running}
   narrow-exploration: {agent.exploration: 0.031, agent.final_exploration_share: 1}
   squared-critic-loss: {agent.huber_delta: 1}

@@ -31,8 +31,8 @@ class A3C(OnPolicy):
 
     settings: A3CSettings
 
-    def init(self, key: jax.Array) -> A3CState:
-        learner, log_std = super().init(key)
+    def holding(self, weights: Weights) -> A3CState:
+        learner, log_std = super().holding(weights)
         copies = jax.tree.map(lambda w: jnp.stack([w] * self.settings.workers), learner.weights)
         return A3CState(learner, log_std, copies)
 

@@ -21,7 +21,10 @@ class APG(struct.PyTreeNode):
         return cls(settings, spec.policy(settings.network))
 
     def init(self, key: jax.Array) -> Learner:
-        return new_learner(self.untrained.initialised(key).weights, self.settings)
+        return self.holding(self.untrained.initialised(key).weights)
+
+    def holding(self, weights: Weights) -> Learner:
+        return new_learner(weights, self.settings)
 
     def policy(self, state: Learner) -> NetworkPolicy:
         return self.untrained.replace(weights=state.weights)

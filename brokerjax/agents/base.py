@@ -1,7 +1,7 @@
 """The interface between an algorithm and the training loop."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
 
@@ -9,7 +9,7 @@ from brokerjax.errors import InputError
 from brokerjax.games.actions import Bounds
 from brokerjax.games.base import RewardForm
 from brokerjax.networks.encoder import Encoder
-from brokerjax.networks.policy import NetworkPolicy
+from brokerjax.networks.policy import NetworkPolicy, Weights
 from brokerjax.networks.settings import NetworkSettings
 from brokerjax.rollout.policy import LinearPolicy, Policy
 from brokerjax.rollout.simulator import Trades
@@ -80,3 +80,11 @@ class Agent(Protocol):
         """`source` is a `Simulator`, or for an offline agent a `Log`."""
 
     def policy(self, state: Any) -> Policy: ...
+
+
+@runtime_checkable
+class Continuable(Protocol):
+    """An agent that `training.start_from` can give another run's networks."""
+
+    def holding(self, weights: Weights) -> Any:
+        """Its first state, with these as the weights of its `NetworkPolicy`."""

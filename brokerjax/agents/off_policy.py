@@ -76,7 +76,13 @@ class OffPolicy(struct.PyTreeNode):
         actor_key, critic_key, level_key = jax.random.split(key, 3)
         actor, critic = self.fresh_actor(actor_key), policy.critic.fresh(policy, critic_key)
         critic |= fresh_level(policy, level_key) if s.fits_differences else {}
-        networks = Networks(new_learner(actor, s), new_learner(critic, s), actor | critic)
+        return self.holding(actor | critic)
+
+    def holding(self, weights: Weights) -> OffPolicyState:
+        s, policy = self.settings, self.untrained
+        critic = {name: own for name, own in weights.items() if name in ("critic", "level")}
+        actor = {name: own for name, own in weights.items() if name not in critic}
+        networks = Networks(new_learner(actor, s), new_learner(critic, s), weights)
 
         seen, rewards = (
             jnp.ones((1, s.paths, len(policy.observation_names))),

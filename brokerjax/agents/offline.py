@@ -50,7 +50,10 @@ class Offline(struct.PyTreeNode):
         return self.untrained.initialised(key)
 
     def init(self, key: jax.Array) -> Learner:
-        return new_learner(self.fresh(key).weights, self.settings)
+        return self.holding(self.fresh(key).weights)
+
+    def holding(self, weights: Weights) -> Learner:
+        return new_learner(weights, self.settings)
 
     def policy(self, state: Learner) -> Any:
         return self.untrained.replace(weights=state.weights)

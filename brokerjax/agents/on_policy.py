@@ -77,6 +77,10 @@ class OnPolicy(struct.PyTreeNode):
             weights |= fresh_level(policy, level_key) if s.fits_differences else {}
         if s.learn_exploration:
             weights["log_std"] = jnp.zeros_like(policy.action_unit)
+        return self.holding(weights)
+
+    def holding(self, weights: Weights) -> Any:
+        s = self.settings
         return OnPolicyState(new_learner(weights, s), jnp.log(s.exploration))
 
     def policy(self, state: Any) -> NetworkPolicy:

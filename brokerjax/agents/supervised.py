@@ -33,7 +33,10 @@ class Supervised(struct.PyTreeNode):
         return cls(settings, policy, teacher)
 
     def init(self, key: jax.Array) -> Learner:
-        return new_learner(self.untrained.initialised(key).weights, self.settings)
+        return self.holding(self.untrained.initialised(key).weights)
+
+    def holding(self, weights: Weights) -> Learner:
+        return new_learner(weights, self.settings)
 
     def policy(self, state: Learner) -> NetworkPolicy:
         return self.untrained.replace(weights=state.weights)

@@ -4,43 +4,22 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from brokerjax.config.loading import code_of, differences, flatten, identity
+from brokerjax.config.loading import code_of
 from brokerjax.errors import InputError
 from brokerjax.runs.batches import plan
-from brokerjax.runs.diagnosis import has_critic, kept_diagnosis
 from brokerjax.runs.execution import execute_all
 from brokerjax.runs.hardware import GIGABYTE, Hardware
 from brokerjax.store.files import (
     CLAIMS_FILE,
-    FORMAT_VERSION,
     exclusive,
-    read_document,
-    refuse_foreign_folder,
-    write_document,
 )
 from brokerjax.store.folder import Record, RunFolder, RunPlan
 from brokerjax.sweeps.claims import check_claims
 from brokerjax.sweeps.file import Sweep, SweepPoint
-from brokerjax.sweeps.launch import Profile, launch
-from brokerjax.sweeps.summary import SWEEP_FILE, began_in_first_release, write_summary
-
-
-def _refuse_other_sweep(out: Path, points: Sequence[SweepPoint]) -> None:
-    refuse_foreign_folder(out, SWEEP_FILE)
-    if not (out / SWEEP_FILE).exists():
-        return
-    stored = read_document(out / SWEEP_FILE, "points")["points"]
-    changed = differences({"points": len(stored)}, {"points": len(points)})
-    for there, here in zip(stored, points, strict=False):
-        changed += differences(
-            {"name": there["name"], **identity(flatten(there["config"]))},
-            {"name": here.name, **identity(here.config)},
-        )
-        if changed:
-            raise InputError(
-                f"{out} holds another sweep; by point {there['name']} it differs in "
-                f"{'; '.join(changed)}. Only seeds can be added. Choose another --out."
-            )
+from brokerjax.sweeps.launch import launch
+from brokerjax.sweeps.listing import placed, write_listing
+from brokerjax.sweeps.profile import Profile
+from brokerjax.sweeps.summary import write_summary
 
 
 def chosen_points(points: Sequence[SweepPoint], only: Sequence[str]) -> list[SweepPoint]:
@@ -79,35 +58,24 @@ def describe_plan(points: Sequence[SweepPoint]) -> Record:
     }
 
 
-def _diagnose(points: Sequence[RunPlan]) -> None:
-    for point in points:
-        statuses = {run["status"] for run in point.folder.results().values()}
-        if "done" in statuses and has_critic(point.config):
-            kept_diagnosis(point.folder)
-
-
 def run_sweep(
     sweep: Sweep, out: Path, only: Sequence[str], profile: Profile | None
 ) -> list[Record]:
-    points, chosen = sweep.points, chosen_points(sweep.points, only)
+    chosen_points(placed(sweep.points, out), only)  # bad input is refused before anything is made
     if profile is None:
-        Hardware.for_config(points[0].config)  # a missing GPU is refused before anything is made
-    _refuse_other_sweep(out, points)
+        Hardware.for_config(sweep.points[0].config)
     with exclusive(out):
-        _refuse_other_sweep(out, points)  # another process may have finished just now
+        points = placed(sweep.points, out)  # another process may have finished just now
+        chosen = chosen_points(points, only)
         work = [RunPlan(RunFolder(out / p.name).admit(p.config), out / p.name) for p in chosen]
         for point in work:
             point.folder.refuse_other_code(code_of(point.config))
-        listing = [p._asdict() | {"config": p.config.model_dump(mode="json")} for p in points]
-        began = 1 if began_in_first_release(out) else FORMAT_VERSION
-        write_document(out / SWEEP_FILE, {"points": listing, "began_in_format": began})
+        write_listing(out, points)
         try:
             if profile is None:
-                execute_all(work)
+                execute_all(work, sweep.diagnose)
             else:
-                launch(work, profile)
-            if sweep.diagnose:
-                _diagnose(work)
+                launch(work, profile, sweep.diagnose)
         finally:
             rows = write_summary(out)
         if sweep.claims:

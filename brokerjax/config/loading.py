@@ -245,6 +245,7 @@ def trainable(config: Config) -> Config:
 
 def resolved(flat: Flat, as_first: bool = False) -> Config:
     """`as_first` takes the defaults of the first release."""
+    as_first &= flat.get("game.name", "broker") == "broker"
     defaults = first_release()["agents"].get(flat.get("agent.name", "ppo"), {}) if as_first else {}
     return build_config(defaults | flat)
 

@@ -35,6 +35,7 @@ class TrainingSettings(Settings):
     memory_gb: Positive | None = None
     unroll: Annotated[Count, Field(le=64)] | None = None
     engine: Literal["auto", EngineName] = "auto"
+    start_from: Annotated[str, Field(min_length=1)] | None = None
 
 
 class EvaluationSettings(Settings):

@@ -12,7 +12,8 @@ from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
 
 from brokerjax.evaluation.profile import Profile
 from brokerjax.games.base import Game
-from brokerjax.reporting.tables import MEASURE_NAMES, Record, fixed_rules, has_answer, number
+from brokerjax.reporting.numbers import number
+from brokerjax.reporting.tables import MEASURE_NAMES, Record, fixed_rules, has_answer
 
 STYLE: Any = {
     "text.parse_math": False,  # a user's label is never read as TeX
@@ -22,6 +23,7 @@ STYLE: Any = {
     "legend.frameon": False,
     "font.size": 9,
     "savefig.dpi": 130,
+    "pdf.fonttype": 42,  # journals refuse the default Type 3
 }
 _WIDTH = 9
 _PLAIN_NUMBERS = "{:g}".format
@@ -198,5 +200,10 @@ def heat_map(rows: Sequence[Record], across: str, down: str, measure: str) -> Fi
     axes.set_xticks(range(len(x_labels)), x_labels, rotation=30, ha="right")
     axes.set_yticks(range(len(y_labels)), y_labels)
     axes.set(xlabel=across, ylabel=down)
-    _plain_ticks(figure.colorbar(image, label=f"test {MEASURE_NAMES[measure]}").ax.yaxis)
+    spaced: Any = np.geomspace if measure == "regret" else np.linspace
+    ticks = spaced(np.nanmin(cells), np.nanmax(cells), 4)
+    bar = figure.colorbar(
+        image, label=f"test {MEASURE_NAMES[measure]}", ticks=ticks, format="{x:.3g}"
+    )
+    bar.minorticks_off()
     return figure

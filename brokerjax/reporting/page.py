@@ -1,7 +1,8 @@
-"""Writing the report: one page that needs no other file, and its figures as files too."""
+"""Writing the report: one page that needs no other file, and its parts as files too."""
 
 import base64
 import io
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +10,24 @@ import jinja2
 import matplotlib
 
 from brokerjax.reporting.figures import STYLE
-from brokerjax.reporting.sections import Plot, Section, run_sections, sweep_sections
+from brokerjax.reporting.markup import latex, markdown
+from brokerjax.reporting.sections import Section, run_sections, sweep_sections
+from brokerjax.reporting.tables import Table
 from brokerjax.store.files import write_atomically
 from brokerjax.store.folder import RunFolder
-from brokerjax.sweeps.summary import SWEEP_FILE
+from brokerjax.sweeps.listing import SWEEP_FILE
 
 
 def _prepare(section: Section, folder: Path) -> dict[str, Any]:
-    if not isinstance(section, Plot):
+    if isinstance(section, Table):
+        stem = re.sub(r"[^a-z0-9]+", "-", section.title.lower()).strip("-")[-80:]
+        for suffix, form in {"md": markdown, "tex": latex}.items() if section.rows else ():
+            write_atomically(folder / "tables" / f"{stem}.{suffix}", form(section).encode())
         return section._asdict()
-    image = io.BytesIO()
-    section.figure.savefig(image, format="png")
-    write_atomically(folder / "figures" / f"{section.name}.png", image.getvalue())
+    for suffix in ("pdf", "svg", "png"):
+        section.figure.savefig(image := io.BytesIO(), format=suffix)
+        write_atomically(folder / "figures" / f"{section.name}.{suffix}", image.getvalue())
+        section.figure.set_layout_engine("none")  # once is enough, and it takes most of the time
     return section._asdict() | {"png": base64.b64encode(image.getvalue()).decode()}
 
 

@@ -1,5 +1,6 @@
 """What the report says about a run or a sweep."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, groupby, islice
 from operator import itemgetter
@@ -16,6 +17,7 @@ from brokerjax.evaluation.statistics import (
 )
 from brokerjax.reporting import figures, tables
 from brokerjax.reporting.conduct import MOST_SEEDS, Plot, conduct_plots
+from brokerjax.reporting.numbers import number
 from brokerjax.reporting.tables import Record, Table
 from brokerjax.runs.diagnosis import has_critic, usual_diagnosis
 from brokerjax.store.folder import RunFolder
@@ -87,6 +89,8 @@ def _simulated(folder: RunFolder) -> Iterator[Section]:
 
 def run_sections(folder: RunFolder) -> Iterator[Section]:
     metrics = folder.metrics()
+    if _tests(metrics):
+        yield Table("Main result", [], [], tables.main_result(metrics))
     if metrics["runs"]:
         yield from tables.run_tables(metrics)
     if _tests(metrics):
@@ -111,8 +115,9 @@ def run_sections(folder: RunFolder) -> Iterator[Section]:
 
 
 def _point_label(row: Record, keys: Sequence[str]) -> str:
-    values = (f"{k.rpartition('.')[2]}={tables.number(row[k])}" for k in keys)
-    return " ".join([row["point"].partition("-")[0], row["label"][:40], *values])
+    values = (f"{k.rpartition('.')[2]}={number(row[k])}" for k in keys)
+    numbered = re.match(r"\d+(?=-)", row["point"])
+    return " ".join([numbered[0] if numbered else row["point"][-40:], row["label"][:40], *values])
 
 
 def _game_sections(out: Path, rows: Sequence[Record], of_game: str) -> Iterator[Section]:
@@ -120,7 +125,7 @@ def _game_sections(out: Path, rows: Sequence[Record], of_game: str) -> Iterator[
     game = rows[0]["game"]
     keys = [k for k in tables.swept_keys(rows) if len({str(row[k]) for row in rows}) > 1]
     metrics = {
-        _point_label(row, keys[:2]): RunFolder(out / row["point"]).metrics()
+        _point_label(row, keys[:2]): RunFolder(out / row["folder"]).metrics()
         for row in rows[:MOST_COMPARISONS]
     }
     leaders = dict(islice(metrics.items(), MOST_CURVES))
@@ -152,6 +157,13 @@ def _game_sections(out: Path, rows: Sequence[Record], of_game: str) -> Iterator[
 
 def sweep_sections(out: Path) -> Iterator[Section]:
     rows = summary_rows(out)
+    if leaders := [row for row in rows if row["rank"] == 1][:MOST_GAMES]:
+        results = (tables.main_result(RunFolder(out / row["folder"]).metrics()) for row in leaders)
+        said = (
+            f"First in rank, {r['point']}: {result}"
+            for r, result in zip(leaders, results, strict=True)
+        )
+        yield Table("Main result", [], [], " ".join(said))
     yield from tables.claims_tables(out)
     yield tables.sweep_table(rows)
     if errors := [[row["point"], row["error"]] for row in rows if row["error"]]:
@@ -162,5 +174,6 @@ def sweep_sections(out: Path) -> Iterator[Section]:
         of_game = f", game {rivals[0]['game']}" if len(games) > 1 else ""
         yield from _game_sections(out, rivals, of_game)
     if scored:
-        for section in run_sections(RunFolder(out / scored[0]["point"])):
-            yield section._replace(title=f"{scored[0]['point']}: {section.title}")
+        for section in run_sections(RunFolder(out / scored[0]["folder"])):
+            if section.title != "Main result":
+                yield section._replace(title=f"{scored[0]['point']}: {section.title}")

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from brokerjax.reporting.numbers import estimate, number
 from brokerjax.store.files import CLAIMS_FILE, read_document
 
 Record = Mapping[str, Any]
@@ -53,22 +54,6 @@ class Table(NamedTuple):
     note: str = ""
 
 
-def number(value: Any) -> str:
-    if value is None:
-        return "n/a"
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
-
-
-def estimate(mean: float | None, interval: Sequence[float | None]) -> str:
-    """With ± where that describes the interval. A figure that has no error gets none."""
-    low, high = interval
-    if mean is None or low is None or high is None or high - low <= 1e-7 * abs(mean):
-        return number(mean)
-    if abs(high + low - 2 * mean) > 0.1 * (high - low):
-        return f"{number(mean)} [{low:.3g}, {high:.3g}]"
-    return f"{number(mean)} ± {(high - low) / 2:.2g}"
-
-
 def _over_paths(label: str, test: Record, names: Sequence[str]) -> list[str]:
     return [label, *(estimate(test[n], test["ci95"][n]) if n in test else "" for n in names)]
 
@@ -99,6 +84,16 @@ def _about_the_optimum(metrics: Record) -> str:
         has_reference = metrics["reference"]["payoff"] is not None
         return "This game has no answer key." + " The reference is the base game's." * has_reference
     return f"The optimum's expected payoff is {number(value)}; a policy's is that less its regret."
+
+
+def main_result(metrics: Record) -> str:
+    summary, name = metrics["summary"], "regret" if has_answer(metrics) else "payoff"
+    label, rival = max(baselines(metrics).items(), key=lambda rule: rule[1]["payoff"])
+    return (
+        f"{metrics['config']['agent']['name']} has {name} {_over_seeds(summary, [name])[0]} in "
+        f"{metrics['config']['game']['name']}. The best simple rule, {label}, has "
+        f"{_over_paths(label, rival, [name])[1]}."
+    )
 
 
 def run_tables(metrics: Record) -> list[Table]:
@@ -142,9 +137,9 @@ def run_tables(metrics: Record) -> list[Table]:
     ]
     risks = [n for n in _RISK if any(t.get(n) is not None for t in fixed_rules(metrics).values())]
     return [
+        Table("Test results", ["", *map(MEASURE_NAMES.__getitem__, _HEADLINE)], headline, note),
+        Table("Risk", ["", *map(MEASURE_NAMES.__getitem__, risks)], rows(risks)),
         *([Table("This agent's own measures", ["", agent], particular)] if particular else []),
-        Table("Test results", ["", *map(MEASURE_NAMES.__getitem__, _HEADLINE)], headline),
-        Table("Risk", ["", *map(MEASURE_NAMES.__getitem__, risks)], rows(risks), note),
     ]
 
 
@@ -200,7 +195,7 @@ def comparison_table(comparison: Record) -> Table:
             *(estimate(difference["mean"], difference[f"ci95{over}"]) for over in parts),
         ]
         for name, difference in comparison["difference"].items()
-        if name != "lq_loss"
+        if name != "lq_loss" and difference["mean"] is not None
     ]
     note = f"First: {first['folder']}. Second: {second['folder']}. ± is a 95% interval."
     if diverged := first["diverged"] + second["diverged"]:

@@ -26,7 +26,7 @@ from brokerjax.runs.hardware import announced_hardware
 from brokerjax.runs.judging import judging_config
 from brokerjax.runs.saved import saved_policies
 from brokerjax.store.files import FORMAT_VERSION, read_document, write_document
-from brokerjax.store.folder import Record, RunFolder
+from brokerjax.store.folder import Record, RunFolder, RunPlan
 from brokerjax.training.sharding import mesh_for, over_runs, place
 
 MAX_STATES = 10_000
@@ -110,3 +110,8 @@ def kept_diagnosis(folder: RunFolder) -> Record:
     if folder.diagnosis() is None:
         write_document(folder.diagnosis_file, usual_diagnosis(folder))
     return read_document(folder.diagnosis_file)
+
+
+def needs_diagnosis(point: RunPlan) -> bool:
+    is_trained = any(run["status"] == "done" for run in point.folder.results().values())
+    return is_trained and point.folder.diagnosis() is None and has_critic(point.config)

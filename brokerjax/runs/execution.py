@@ -11,9 +11,11 @@ from brokerjax.errors import InputError
 from brokerjax.logs.loading import load_log
 from brokerjax.runs.assembly import policy_template, schedule_of, task_of
 from brokerjax.runs.batches import Run, plan
+from brokerjax.runs.diagnosis import kept_diagnosis, needs_diagnosis
 from brokerjax.runs.hardware import Hardware, announced_hardware
 from brokerjax.runs.point import OpenFolder, record_failure
 from brokerjax.runs.progress import announce
+from brokerjax.runs.starts import check_start
 from brokerjax.runs.trainer import BatchTrainer, OpenRun
 from brokerjax.store.files import exclusive
 from brokerjax.store.folder import RunPlan
@@ -50,7 +52,7 @@ def _check(point: RunPlan, hardware: Hardware) -> None:
     """Raise `InputError` if the point cannot be trained here."""
     point.folder.refuse_other_code(code_of(point.config))
     user_code.named_by_user(code_of(point.config))
-    task_of(point.config)
+    check_start(point, task_of(point.config))
     hardware.training_batch(point.config)
     if code_of(point.config) or flat_keys(point.config).get("agent.optimiser", "adam") != "adam":
         policy_template(point.config)  # which tries out their networks and optimiser
@@ -97,7 +99,7 @@ def execute_alone(point: RunPlan) -> None:
         _in_batches([point], hardware, partial(_train_batch, hardware=hardware))
 
 
-def execute_all(points: Sequence[RunPlan]) -> None:
+def execute_all(points: Sequence[RunPlan], diagnose: bool = False) -> None:
     """Finish many points. One that fails is marked so in its folder, and the rest go on."""
     hardware = _hardware_for(points)
 
@@ -125,3 +127,6 @@ def execute_all(points: Sequence[RunPlan]) -> None:
                 with exclusive(point.path):
                     fail(point, error)
     _in_batches(sound, hardware, train)
+    for point in sound:
+        if diagnose and needs_diagnosis(point):
+            kept_diagnosis(point.folder)

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import psutil
 from jax.sharding import Mesh
 
 from brokerjax.config.schema import Config, EngineName
@@ -20,13 +19,13 @@ from brokerjax.evaluation.paths import Paths
 from brokerjax.exact.answers import LinearAnswer
 from brokerjax.exact.solution import problem_of
 from brokerjax.games.base import Game
+from brokerjax.runs.limits import usable_memory
 from brokerjax.runs.progress import announce
 from brokerjax.training.sharding import mesh_for
 
 GIGABYTE = 2**30
 USABLE_SHARE = 0.6
 _SMALL_CARD_GB = 8
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 # On a CPU, wider batches fall out of the cache and gain nothing.
 _CPU_RUNS_PER_DEVICE = 16
 _CPU_TEAMS = (1, 2, 4)
@@ -43,12 +42,6 @@ _GPU_UNROLL = 8
 def _relative_size(game: Game) -> float:
     """Agents count their memory for a game with six variables and actions in all."""
     return max(1, (len(game.state_names) + len(game.action_names)) / 6)
-
-
-def _host_memory() -> int:
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
-    physical = psutil.virtual_memory().total
-    return physical if limit == "max" else min(physical, int(limit))
 
 
 def _card_memory(device: Any) -> int:
@@ -83,7 +76,7 @@ class Hardware:
             ) from None
         if config.training.memory_gb is not None:
             return cls(tuple(devices), config.training.memory_gb * GIGABYTE)
-        total = _host_memory() if devices[0].platform == "cpu" else _card_memory(devices[0])
+        total = usable_memory() if devices[0].platform == "cpu" else _card_memory(devices[0])
         return cls(tuple(devices), USABLE_SHARE * total)
 
     @property

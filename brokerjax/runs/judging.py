@@ -25,6 +25,8 @@ from brokerjax.runs.scoring import baselines, frozen_scores, paths_only, score_a
 from brokerjax.store.files import FORMAT_VERSION
 from brokerjax.store.folder import Record, RunFolder
 
+_RISKS = ("pnl_mean", "pnl_std", "pnl_worst_5_percent")
+
 
 def judging_config(
     folder: RunFolder, overrides: Flat, adjustable: tuple[str, ...] = JUDGING_KEYS
@@ -72,7 +74,7 @@ def evaluate(folder: RunFolder, overrides: Flat) -> Record:
     counts = {"seeds": len(runs), "diverged": _left_out(folder)}
     return {
         "format_version": FORMAT_VERSION,
-        **header(config, hardware),
+        **header(config, folder, hardware),
         **baselines(config, hardware),
         "runs": runs,
         "summary": side.summary() | counts,
@@ -106,5 +108,5 @@ def compare(first: RunFolder, second: RunFolder, overrides: Flat) -> Record:
         "paths": config.evaluation.paths,
         "first": described[0],
         "second": described[1],
-        "difference": {name: difference(sides[0], sides[1], name) for name in HEADLINE},
+        "difference": {name: difference(sides[0], sides[1], name) for name in (*HEADLINE, *_RISKS)},
     }

@@ -11,10 +11,11 @@ from brokerjax.exact.solution import problem_of
 from brokerjax.logs.loading import load_log
 from brokerjax.runs.hardware import Hardware
 from brokerjax.runs.scoring import baselines
+from brokerjax.runs.starts import copy_start
 from brokerjax.store.arrays import Arrays, read_checkpoint, write_checkpoint
 from brokerjax.store.curves import curve_of, progress_rows, write_tensorboard
 from brokerjax.store.files import write_document
-from brokerjax.store.folder import Record, RunPlan
+from brokerjax.store.folder import Record, RunFolder, RunPlan
 from brokerjax.training.loop import Schedule
 
 CLOCKS = ("compile_seconds", "train_seconds")
@@ -27,6 +28,7 @@ class OpenFolder:
         self.folder, self.schedule = point.folder, schedule
         self.config = self.folder.admit(point.config)
         self.folder.write_config(self.config, schedule.engine.name)
+        copy_start(RunPlan(self.config, point.path))
         if loaded := load_log(self.config):
             self.folder.refuse_other_log(loaded.description)
             write_document(self.folder.log_file, loaded.description)
@@ -76,7 +78,7 @@ class OpenFolder:
         transitions = sum(run["transitions"] for run in runs)
         document = {
             "status": status if len(runs) == len(self.config.seeds) else "running",
-            **header(self.config, hardware),
+            **header(self.config, self.folder, hardware),
             **baselines(self.config, hardware),
             "log": self.folder.log(),
             "runs": runs,
@@ -90,12 +92,14 @@ class OpenFolder:
         write_document(self.folder.metrics_file, document)
 
 
-def header(config: Config, hardware: Hardware) -> Record:
+def header(config: Config, folder: RunFolder, hardware: Hardware) -> Record:
+    start = folder.started_from()
     return {
         "config": config.model_dump(mode="json"),
         "environment": hardware.environment(),
-        "uses_reference": config.agent.uses_reference,
-        "uses_model": config.agent.uses_model,
+        "uses_reference": config.agent.uses_reference or bool(start and start["uses_reference"]),
+        "uses_model": config.agent.uses_model or bool(start and start["uses_model"]),
+        "started_from": start,
         "uses_hint": config.agent.uses_hint,
     }
 
@@ -129,5 +133,5 @@ def record_failure(point: RunPlan, error: Exception, hardware: Hardware) -> None
         "timing": dict.fromkeys(["compile_seconds", "train_seconds", "transitions_per_second"]),
     }
     stored = folder.metrics() if folder.metrics_file.exists() else nothing_yet
-    failure = {"status": "failed", "error": str(error), **header(config, hardware)}
+    failure = {"status": "failed", "error": str(error), **header(config, folder, hardware)}
     write_document(folder.metrics_file, stored | failure)

@@ -4,6 +4,7 @@ import gc
 import os
 
 from brokerjax.caches import default_folder
+from brokerjax.runs.limits import usable_cores
 
 
 def configure_process() -> None:
@@ -12,8 +13,7 @@ def configure_process() -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     # XLA cannot spread operations this small over cores, so each core becomes a device.
     if "host_platform_device_count" not in os.environ.get("XLA_FLAGS", ""):
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(cores))
+        os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(usable_cores()))
     # The answer key is solved on the CPU, even on a host that is set up for its GPUs alone.
     if (platforms := os.environ.get("JAX_PLATFORMS")) and "cpu" not in platforms.split(","):
         os.environ["JAX_PLATFORMS"] = f"{platforms},cpu"

@@ -15,6 +15,7 @@ from brokerjax.runs.point import CLOCKS, OpenFolder
 from brokerjax.runs.progress import STARTED, announce, progress_bar
 from brokerjax.runs.results import Trained, record_results
 from brokerjax.runs.scoring import prepare_scoring
+from brokerjax.runs.starts import with_its_scales, with_its_weights
 from brokerjax.store.arrays import fill, named_arrays
 from brokerjax.training.batch import batch_loop
 from brokerjax.training.loop import RunState, Task
@@ -39,7 +40,12 @@ class BatchTrainer:
         self._mesh, self._width = hardware.training_mesh(self._config, width), width
         self._loop = batch_loop(self._schedule, self._mesh)
         tasks = {point: task_of(point.config) for point in self._points}
-        self._tasks = [tasks[run.point]._replace(seed=np.uint32(run.seed)) for run in runs]
+        self._tasks = []
+        for point, seed in runs:
+            task = tasks[point]._replace(seed=np.uint32(seed))
+            if point.config.training.start_from is not None:
+                task = with_its_scales(task, point.folder.start_file(seed))
+            self._tasks.append(task)
         loaded = load_log(self._config)
         self._log = None if loaded is None else share(self._mesh, loaded.log)
 
@@ -55,8 +61,12 @@ class BatchTrainer:
     def _resume(self, fresh: RunState) -> list[RunState]:
         for index, (point, seed) in enumerate(self._runs):
             if seed not in point.states:
-                start = named_arrays(take(fresh, index))
-                point.states[seed] = start | dict.fromkeys(CLOCKS, np.zeros(()))
+                start = take(fresh, index)
+                if point.config.training.start_from is not None:
+                    start = with_its_weights(
+                        start, self._tasks[index], point.folder.start_file(seed)
+                    )
+                point.states[seed] = named_arrays(start) | dict.fromkeys(CLOCKS, np.zeros(()))
         example = take(fresh, 0)
         names = [*named_arrays(example), *CLOCKS]
         for point in self._points:  # an earlier release stored some arrays that are now unused

@@ -57,7 +57,7 @@ def _read(path: Path) -> Arrays:
         return dict(archive)
 
 
-def read_policy(path: Path, template: Tree) -> Tree:
+def policy_arrays(path: Path) -> Arrays:
     try:
         arrays = _read(path)
     except _UNREADABLE as error:
@@ -66,7 +66,11 @@ def read_policy(path: Path, template: Tree) -> Tree:
             "which restores it from the checkpoint."
         ) from None
     check_version(arrays.get("format_version"), path)
-    return fill(template, arrays_from_1(arrays) if arrays["format_version"] == 1 else arrays, path)
+    return arrays_from_1(arrays) if arrays["format_version"] == 1 else arrays
+
+
+def read_policy(path: Path, template: Tree) -> Tree:
+    return fill(template, policy_arrays(path), path)
 
 
 def _checkpoints(folder: Path) -> list[Path]:

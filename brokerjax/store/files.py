@@ -1,5 +1,6 @@
 """Writing files so that a crash leaves the old version or the new one, never a mixture."""
 
+import errno
 import json
 import math
 import os
@@ -98,12 +99,16 @@ def exclusive(folder: Path) -> Iterator[None]:
     """Create `folder` and keep other processes out. The lock dies with its process."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        held = FileLock(folder / LOCK_NAME).acquire(blocking=False)
+        held = FileLock(folder / LOCK_NAME, fallback_to_soft=False).acquire(blocking=False)
     except Timeout:
         raise InputError(
             f"Another process is working in {folder}. Wait for it or choose another --out."
         ) from None
-    except (PermissionError, NotADirectoryError) as error:
+    except OSError as error:
+        if error.errno in (errno.ENOSYS, errno.ENOLCK):
+            raise InputError(
+                f"{folder} is on a disk without flock. Choose another --out."
+            ) from None
         raise InputError(f"Cannot write to {folder}: {error}. Choose another --out.") from None
     with held:
         yield

@@ -84,6 +84,16 @@ class RunFolder:
     def policy_file(self, seed: int) -> Path:
         return self.path / "policies" / f"seed-{seed}.npz"
 
+    def start_file(self, seed: int) -> Path:
+        return self.path / "start" / f"seed-{seed}.npz"
+
+    @property
+    def start_record_file(self) -> Path:
+        return self.path / "start" / "source.json"
+
+    def started_from(self) -> Record | None:
+        return read_document(self.start_record_file) if self.start_record_file.exists() else None
+
     def keys(self) -> Flat:
         """The stored config, read without importing anything."""
         if not self.config_file.is_file():

@@ -19,7 +19,7 @@ def _config_from_1(config: Document) -> None:
     del config["training"]["fused"]
     if config["training"].get("unroll", 1) == 1:  # the default, which now goes by the device
         config["training"]["unroll"] = None
-    config["training"]["engine"] = "auto"
+    config["training"] |= {"engine": "auto", "start_from": None}
     config["game"] = {"name": "broker", **config["game"]}
     if "network" in (agent := config["agent"]):
         agent["optimiser"], agent["network"]["splines"] = "adam", False
@@ -50,6 +50,7 @@ def _metrics_from_1(metrics: Document) -> None:
             if tests and name in tests[0]:
                 described["ci95"] = summarise_measure(tests, name, learns)["ci95"]
     metrics["uses_hint"] = metrics["config"]["agent"].get("network", {}).get("urgency", False)
+    metrics["started_from"] = None
     _add_regret(metrics)
 
 

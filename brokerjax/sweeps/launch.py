@@ -1,42 +1,52 @@
 """Spreading a sweep over machines with submitit."""
 
 import os
+import subprocess
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import platformdirs
 import submitit
-from pydantic import Field
 
-from brokerjax.config.loading import flat_keys, read_yaml, validate
+from brokerjax.config.loading import Flat, flat_keys
 from brokerjax.errors import InputError, RunFailed
 from brokerjax.runs.batches import by_shape
+from brokerjax.runs.diagnosis import needs_diagnosis
 from brokerjax.runs.progress import announce
-from brokerjax.settings import Count, Settings
 from brokerjax.store.folder import RunPlan
 from brokerjax.sweeps.job import Job
+from brokerjax.sweeps.profile import Profile
+
+POLL_SECONDS = 3
+# In any other state, a suspended job's included, it may yet run.
+_ENDED = (
+    "COMPLETED",
+    "FAILED",
+    "CANCELLED",
+    "TIMEOUT",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "PREEMPTED",
+    "BOOT_FAIL",
+    "DEADLINE",
+)
 
 
-class Profile(Settings):
-    executor: Literal["local", "slurm"]
-    points_per_job: Count = 16
-    parallel_jobs: Count = 1
-    timeout_minutes: Count = 240
-    log_folder: str | None = None
-    slurm: dict[str, Any] = Field(default={})
-
-
-def read_profile(path: Path) -> Profile:
-    return validate(Profile, read_yaml(path))
-
-
-def _job(profile: Profile) -> Job:
+def _job(profile: Profile, diagnose: bool) -> Job:
     if profile.executor == "local":
         # submitit hides every GPU from local jobs, which would then quietly train on the CPU.
-        return Job({"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES")})
-    return Job({"JAX_NUM_CPU_DEVICES": None})  # the login node's cores are not the job's
+        return Job({"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES")}, diagnose)
+    return Job({"JAX_NUM_CPU_DEVICES": None}, diagnose)  # the login node's cores are not the job's
+
+
+def _sent(point: RunPlan, profile: Profile) -> tuple[Flat, Path]:
+    """A job that was given GPUs must fail rather than fall back to its CPUs."""
+    needs_gpu = profile.executor == "slurm" and profile.asks_for_gpus
+    device = "gpu" if needs_gpu and point.config.device == "auto" else point.config.device
+    return flat_keys(point.config) | {"device": device}, point.path.resolve()
 
 
 def _executor(profile: Profile) -> submitit.Executor:
@@ -52,36 +62,64 @@ def _executor(profile: Profile) -> submitit.Executor:
             executor.update_parameters(timeout_min=profile.timeout_minutes)
         else:
             executor = submitit.SlurmExecutor(folder, max_num_timeout=100)
-            defaults = {"time": profile.timeout_minutes, "array_parallelism": profile.parallel_jobs}
-            executor.update_parameters(**{"job_name": "brokerjax", **defaults, **profile.slurm})
+            executor.update_parameters(**profile.slurm_options)
     except (RuntimeError, ValueError) as error:
         raise InputError(f"The launch profile cannot be used here: {error}") from None
     return executor
 
 
-def launch(points: Sequence[RunPlan], profile: Profile) -> None:
+def _still_queued(jobs: Sequence[Any], profile: Profile) -> set[str]:
+    """Asks `squeue`, since submitit's `sacct` needs accounting, which some clusters lack."""
+    if profile.executor == "local":
+        return {job.job_id for job in jobs if not job.done()}
+    arrays = ",".join({job.job_id.partition("_")[0] for job in jobs})
+    line = ["squeue", "--noheader", "--array", "--states=all", "--format=%i %T", f"--jobs={arrays}"]
+    reply = subprocess.run(line, capture_output=True, text=True, check=False)
+    if reply.returncode and "Invalid job id" not in reply.stderr:  # the controller is busy
+        return {job.job_id for job in jobs}
+    states = dict(row.split() for row in reply.stdout.splitlines())
+    return {name for name, state in states.items() if state not in _ENDED}
+
+
+def _wait(jobs: Sequence[Any], profile: Profile) -> list[Any]:
+    """Returns those that failed. One must look ended twice, as a requeued job briefly does."""
+    waiting, broken, was_queued = list(jobs), [], {job.job_id for job in jobs}
+    while waiting:
+        queued = _still_queued(waiting, profile)
+        for job in [job for job in waiting if job.job_id not in queued | was_queued]:
+            waiting.remove(job)
+            if job.paths.result_pickle.exists() and job.exception() is None:
+                announce(f"Job {job.job_id} ended.")
+            else:
+                announce(f"Job {job.job_id} failed or was stopped. See {job.paths.stderr}")
+                broken.append(job)
+        was_queued = queued
+        time.sleep(bool(waiting) * (POLL_SECONDS if profile.executor == "slurm" else 0.1))
+    return broken
+
+
+def launch(points: Sequence[RunPlan], profile: Profile, diagnose: bool) -> None:
     """Submit the unfinished points and wait for them. An interruption cancels the jobs."""
     size = profile.points_per_job
-    shares = [
-        group[first : first + size]
-        for group in by_shape(points)
-        for first in range(0, len(group), size)
+    shares = [g[first : first + size] for g in by_shape(points) for first in range(0, len(g), size)]
+    sent = [
+        [_sent(point, profile) for point in share]
+        for share in shares
+        if any(not p.is_finished() or (diagnose and needs_diagnosis(p)) for p in share)
     ]
-    shares = [share for share in shares if not all(point.is_finished() for point in share)]
-    sent = [[(flat_keys(p.config), p.path.resolve()) for p in share] for share in shares]
-    executor, jobs = _executor(profile), []
+    executor, jobs, broken = _executor(profile), [], []
     # Slurm limits an array's parallelism itself; the local executor starts all it is given.
-    wave = profile.parallel_jobs if profile.executor == "local" else max(len(shares), 1)
+    wave = profile.parallel_jobs if profile.executor == "local" else max(len(sent), 1)
     try:
-        for first in range(0, len(shares), wave):
-            jobs += executor.map_array(_job(profile), sent[first : first + wave])
-            for job in jobs[first:]:
-                job.wait()
-                announce(f"Job {job.job_id} ended.")
+        for first in range(0, len(sent), wave):
+            jobs += executor.map_array(_job(profile, diagnose), sent[first : first + wave])
+            broken += _wait(jobs[first:], profile)
+    except submitit.core.utils.FailedJobError as error:
+        raise RunFailed(f"The jobs could not be submitted: {error}") from None
     except KeyboardInterrupt:
         for job in jobs:
             job.cancel(check=False)
         raise
-    if broken := [job for job in jobs if job.exception() is not None]:
+    if broken:
         logs = ", ".join(str(job.paths.stderr) for job in broken)
         raise RunFailed(f"{len(broken)} jobs failed. See {logs}, then run the command again.")

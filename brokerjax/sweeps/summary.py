@@ -7,16 +7,13 @@ import math
 from pathlib import Path
 from typing import Any
 
-from brokerjax.store.files import FORMAT_VERSION, read_document, to_json, write_atomically
+from brokerjax.config.loading import flatten
+from brokerjax.store.files import FORMAT_VERSION, to_json, write_atomically
 from brokerjax.store.folder import Record, RunFolder
+from brokerjax.sweeps.listing import folder_of, listed_points
 
-SWEEP_FILE = "sweep.json"
 _LEADING = ("validation_payoff", "payoff", "regret", "lq_loss", "action_rmse", "exploration_cost")
 _CLOCKS = ("compile_seconds", "train_seconds")
-
-
-def began_in_first_release(out: Path) -> bool:
-    return (out / SWEEP_FILE).is_file() and read_document(out / SWEEP_FILE)["began_in_format"] == 1
 
 
 def _measure(name: str, described: Record) -> Record:
@@ -49,28 +46,37 @@ def _status(metrics: Record, seeds: list[int]) -> str:
     return "running" if status in ("done", "diverged") and not ended >= set(seeds) else status
 
 
-def _standing(row: Record) -> tuple[bool, float]:
+def _is_ranked(row: Record) -> bool:
+    return row["validation_payoff"] is not None and row["status"] != "dropped"
+
+
+def _standing(row: Record) -> tuple[bool, bool, float]:
     # A mean over the seeds that survived flatters a point, so it ranks below every whole one.
     payoff = row["validation_payoff"]
-    return row["status"] != "done", math.inf if payoff is None else -payoff
+    return (
+        row["status"] == "dropped",
+        row["status"] != "done",
+        math.inf if payoff is None else -payoff,
+    )
 
 
-def summary_rows(out: Path) -> list[Record]:
+def summary_rows(out: Path, points: list[Record] | None = None) -> list[Record]:
     """The rows, by game and then by rank. Test figures play no part in the order."""
-    points = read_document(out / SWEEP_FILE, "points")["points"]
+    points = points or listed_points(out)
     swept = dict.fromkeys(key for point in points for key in point["values"])
     by_game: dict[str, list[Record]] = {}
     for point in points:
-        folder = RunFolder(out / point["name"])
+        folder = RunFolder(out / folder_of(point))
         metrics = folder.metrics() if folder.metrics_file.exists() else {}
-        summary = metrics.get("summary", {})
+        summary, keys = metrics.get("summary", {}), flatten(point["config"])
+        status = _status(metrics, point["config"]["seeds"])
         row = {
             "point": point["name"],
             "label": point["label"],
             "game": None,
             "rank": None,
-            "status": _status(metrics, point["config"]["seeds"]),
-            **{key: point["values"].get(key) for key in swept},
+            "status": "dropped" if point.get("dropped") else status,
+            **{key: point["values"].get(key, keys.get(key)) for key in swept},
             "seeds": summary.get("seeds", 0),
             "diverged": summary.get("diverged", 0),
             **_measures(summary),
@@ -81,15 +87,16 @@ def summary_rows(out: Path) -> list[Record]:
             },
             **{clock: metrics.get("timing", {}).get(clock) for clock in _CLOCKS},
             **{flag: metrics.get(flag) for flag in ("uses_reference", "uses_model", "uses_hint")},
+            "folder": folder_of(point),
             "error": metrics.get("error"),
             "format_version": FORMAT_VERSION,
         }
         # Payoffs on different validation paths differ by more than good policies do.
         game, paths = point["config"]["game"], point["config"]["evaluation"]
-        contest = json.dumps([game, paths["seed"], paths["selection_paths"]])
+        contest = json.dumps([game, paths["seed"], paths["selection_paths"]], sort_keys=True)
         by_game.setdefault(contest, []).append(row)
     rows = [
-        row | {"game": game, "rank": None if row["validation_payoff"] is None else rank}
+        row | {"game": game, "rank": rank if _is_ranked(row) else None}
         for game, rivals in enumerate(by_game.values())
         for rank, row in enumerate(sorted(rivals, key=_standing), start=1)
     ]
