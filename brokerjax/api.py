@@ -7,7 +7,7 @@ JAX is imported only once the input has been checked, so that a mistake is repor
 import glob
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -125,8 +125,8 @@ def diagnose(
     return plain(diagnosis.diagnose(RunFolder(Path(folder)), states, gap, rollouts))
 
 
-def _patterns(only: Sequence[str]) -> Sequence[str]:
-    return [only] if isinstance(only, str) else list(only)
+def _listed(texts: Sequence[str]) -> Sequence[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
 
 
 def sweep(
@@ -147,7 +147,7 @@ def sweep(
     from brokerjax.sweeps.profile import read_profile
 
     launcher = None if profile is None else read_profile(Path(profile))
-    return run_sweep(content, Path(out), _patterns(only), launcher)
+    return run_sweep(content, Path(out), _listed(only), launcher)
 
 
 def plan_sweep(file: Location, *overrides: Override, only: Sequence[str] = ()) -> Record:
@@ -157,7 +157,7 @@ def plan_sweep(file: Location, *overrides: Override, only: Sequence[str] = ()) -
     points = read_sweep(Path(file), overrides).points
     from brokerjax.commands.sweep import chosen_points, describe_plan
 
-    return describe_plan(chosen_points(points, _patterns(only)))
+    return describe_plan(chosen_points(points, _listed(only)))
 
 
 def summarise(*folders: Location, out: Location | None = None) -> list[Record]:
@@ -187,6 +187,39 @@ def collect(config: Source | None = None, *overrides: Override, out: Location) -
     return collecting.collect(
         *collecting.logger_of(config or "noisy-pass-through", overrides), path
     )
+
+
+def ingest(
+    fills: Location,
+    quotes: Location,
+    *,
+    step: str,
+    market: Sequence[str],
+    out: Location,
+    informed: Sequence[str] | None = None,
+    hours: str | None = None,
+    timezone: str = "UTC",
+    columns: Mapping[str, str] | None = None,
+    markout: str | None = None,
+) -> Record:
+    """Turn a desk's fills and quotes into a log, in seconds."""
+    is_parquet(Path(out))
+    refuse_existing_file(Path(out))
+    from brokerjax.commands import ingest as ingesting
+
+    found = ingesting.ingest(
+        Path(fills),
+        Path(quotes),
+        Path(out),
+        step=step,
+        markets=_listed(market),
+        informed=None if informed is None else _listed(informed),
+        hours=hours,
+        zone=timezone,
+        columns=columns or {},
+        markout=markout,
+    )
+    return plain(found)
 
 
 def calibrate(log: Location, *overrides: Override, out: Location | None = None) -> Record:

@@ -60,6 +60,11 @@ def _show(document: Any, as_json: bool, shown: Iterable[tables.Table]) -> None:
         console.print(table, *([note] if note else []))
 
 
+def _warn(document: Any) -> None:
+    for warning in document["warnings"]:
+        typer.echo(f"Warning: {warning}", err=True)
+
+
 @app.command()
 def solve(arguments: ConfigAndOverrides = None, as_json: AsJson = False) -> None:
     """Compute the game's exact answer."""
@@ -197,6 +202,32 @@ def collect(
 
 
 @app.command()
+def ingest(
+    fills: Path,
+    quotes: Path,
+    step: Annotated[str, typer.Option(help="The length of a step, such as 60s.")],
+    market: Annotated[list[str], typer.Option(help="A counterparty whose fills are hedges.")],
+    out: Annotated[Path, typer.Option(help="A new .parquet or .csv file.")],
+    informed: Annotated[list[str] | None, typer.Option(help="Default: by mark-outs.")] = None,
+    hours: Annotated[str | None, typer.Option(help="Such as 09:30-16:00.")] = None,
+    timezone: Annotated[
+        str, typer.Option(help="Of the days, and of times that name none.")
+    ] = "UTC",
+    column: Annotated[list[str] | None, typer.Option(help="OURS=YOURS, as in price=px.")] = None,
+    markout: Annotated[str | None, typer.Option(help="The delay. Default: five steps.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Turn fills and quotes into a log."""
+    columns = {ours: yours for ours, _, yours in (pair.partition("=") for pair in column or ())}
+    options: Any = {"hours": hours, "timezone": timezone, "columns": columns, "markout": markout}
+    found = api.ingest(
+        fills, quotes, step=step, market=market, out=out, informed=informed, **options
+    )
+    _show(found, as_json, tables.ingestion_tables(found))
+    _warn(found)
+
+
+@app.command()
 def calibrate(
     log: Path,
     overrides: Overrides = None,
@@ -206,8 +237,7 @@ def calibrate(
     """Estimate the game's parameters from a log."""
     calibration = api.calibrate(log, *overrides or [], out=out)
     _show(calibration, as_json, tables.calibration_tables(calibration))
-    for warning in calibration["warnings"]:
-        typer.echo(f"Warning: {warning}", err=True)
+    _warn(calibration)
 
 
 @app.command()

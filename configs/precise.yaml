@@ -3,6 +3,8 @@ agent:
   paths: 8
   minibatches: 4
   exploration: 0.5
+  network:
+    actor_mlp_share: 0.1
 training:
   transitions: 96e6
   steps: 500

@@ -83,6 +83,7 @@ HABITS = {
     "mark and CRLF": lambda f: csv(f, lineterminator="\r\n").encode("utf-8-sig"),
     "semicolons": lambda f: csv(f, sep=";").encode(),
     "decimal commas": lambda f: csv(f, sep=";", decimal=",").encode(),
+    "title": lambda f: ("Desk log, March\n\n" + csv(f)).encode(),
     "shuffled": lambda f: csv(f.sample(frac=1, random_state=0)).encode(),
     "named episodes": lambda f: csv(f.assign(episode=f.episode.map("day {}".format))).encode(),
 }
@@ -106,7 +107,7 @@ FAULTS = {
     "has time twice": lambda f: csv(f.assign(Time=0)),
     r"row 62 \(episode '1', time 0.22\) follows a gap": lambda f: csv(f.drop(60)),
     "row 52 .* gap from time 0": lambda f: csv(f.drop(50)),
-    "row 100 .* ends its episode": lambda f: csv(f.drop(99)),
+    "row 62 has no finite value for hedge_fill": lambda f: with_cell(f, "", "hedge_fill_price"),
     "row 602 .* duplicate of row 62": lambda f: csv(pd.concat([f, f.loc[[60]]])),
     "row 62 has no finite value for midprice": lambda f: with_cell(f, "inf"),
     "row 64 has '' for signal": lambda f: with_cell(f, "", "signal").replace("\n", "\n \n\n", 1),
@@ -141,7 +142,7 @@ def test_parquet_faults_are_named_too(clean, tmp_path):
 
 def part(table, episodes, without=()):
     columns = {name: c[episodes] for name, c in table.columns.items() if name not in without}
-    return table._replace(columns=columns)
+    return table._replace(columns=columns, lengths=table.lengths[episodes])
 
 
 @pytest.mark.parametrize("without", [(), ("signal",)])
@@ -176,9 +177,11 @@ def test_calibration_writes_a_config_and_names_what_it_assumed(clean, tmp_path):
 
 def test_a_log_without_hedges_cannot_tell_their_cost(tmp_path):
     changes = ["agent.rule=no_hedge", "collect.noise=0", "collect.episodes=12"]
-    found = brokerjax.calibrate(collect(tmp_path / "idle.csv", *changes))
+    log = collect(tmp_path / "idle.csv", *changes)
 
-    assert "nothing in this log" in found["not_estimated"]["execution_cost"]
+    with pytest.raises(brokerjax.InputError, match=r"Supply game\.execution_cost"):
+        brokerjax.calibrate(log)
+    assert brokerjax.calibrate(log, "game.execution_cost=1.2e-3")["game"]["informed_fee"] > 0
 
 
 CONTRADICTIONS = {

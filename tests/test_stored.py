@@ -104,6 +104,7 @@ def test_a_sweep_is_reported_and_takes_more_seeds():
 @pytest.mark.parametrize("log", ["log.parquet", "log.csv"])
 def test_a_log_calibrates_as_it_did(log):
     found, before = brokerjax.calibrate(log)["game"], EXPECTED["calibration"]
+    before = before | {"action_limit": None}  # no default with units is assumed any more
 
     assert {key: found[key] for key in before} == pytest.approx(before, rel=1e-3, abs=1e-6)
 

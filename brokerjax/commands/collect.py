@@ -1,11 +1,7 @@
 """`collect`: writing the log that a controller or a saved policy would leave."""
 
 from collections.abc import Iterable, Mapping
-from itertools import chain
 from pathlib import Path
-
-import pyarrow.csv
-import pyarrow.parquet
 
 from brokerjax.agents.settings.model_based import ControllerSettings
 from brokerjax.config.loading import Override, Source, load_config, preset_files, read_overrides
@@ -13,13 +9,13 @@ from brokerjax.config.schema import Config
 from brokerjax.errors import InputError
 from brokerjax.games.broker.game import Broker
 from brokerjax.logs.recording import recorded_tables
-from brokerjax.logs.schema import MAX_ROWS, is_parquet
+from brokerjax.logs.schema import MAX_ROWS
+from brokerjax.logs.writing import write_log
 from brokerjax.rollout.policy import Policy
 from brokerjax.runs.assembly import agent_of
 from brokerjax.runs.hardware import announced_hardware
 from brokerjax.runs.judging import judging_config
 from brokerjax.runs.saved import in_market, saved_policy
-from brokerjax.store.files import FORMAT_VERSION, appearing_whole
 from brokerjax.store.folder import Record, RunFolder
 
 
@@ -47,12 +43,6 @@ def collect(config: Config, policy: Policy, out: Path) -> Record:
     if episodes * steps > MAX_ROWS:
         raise InputError(f"A log may have {MAX_ROWS:,} rows. Lower collect.episodes.")
     hardware = announced_hardware(config)
-    tables = recorded_tables(game, policy, config.collect, hardware.path_block(game))
-    kind = pyarrow.parquet.ParquetWriter if is_parquet(out) else pyarrow.csv.CSVWriter
     with hardware.in_use():
-        first = next(tables)
-        schema = first.schema.with_metadata({"format_version": str(FORMAT_VERSION)})
-        with appearing_whole(out) as stream, kind(stream, schema) as writer:
-            for table in chain([first], tables):
-                writer.write_table(table)
+        write_log(out, recorded_tables(game, policy, config.collect, hardware.path_block(game)))
     return {"path": str(out), "episodes": episodes, "rows": episodes * steps}

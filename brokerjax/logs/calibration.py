@@ -8,7 +8,7 @@ import numpy as np
 from brokerjax.errors import InputError
 from brokerjax.evaluation.statistics import t_interval
 from brokerjax.games.broker.game import EXTENSION_KEYS, Broker
-from brokerjax.logs.contradictions import SURE, contradictions
+from brokerjax.logs.contradictions import SURE, contradictions, never_unwinds
 from brokerjax.logs.estimates import DirectEstimates, Line, Values, unexplained_drift
 from brokerjax.logs.informed import InformedOrders
 from brokerjax.logs.schema import COSTS, FILLS
@@ -28,7 +28,10 @@ _WHY_NOT = {
     "action_limit": "a rule of the desk, which you must supply",
     "initial_informed_inventory": "no log shows it",
     "resilience": "this log shows no impact that could fade",
+    "informed_fee": "the log has no informed flow, so it is too high for any",
 }
+_ALMOST_WHOLE = 0.9  # the informed trader's rule goes by the time left, which a short day obscures
+_FASTEST = 0.99  # reversion, for each step
 
 
 class Calibration(NamedTuple):
@@ -41,14 +44,50 @@ class Calibration(NamedTuple):
 def _jackknife(estimator: Callable[[np.ndarray], Values], episodes: int) -> dict[str, Any]:
     """Leaving out whole episodes allows for any dependence inside one."""
     groups = np.arange(episodes) % (count := min(_GROUPS, episodes))
-    without = [estimator(groups != group) for group in range(count)]
+    without = [estimator(groups != group) for group in range(count) if count > 1]
     found = {}
     for key, value in estimator(groups >= 0).items():
-        spread = np.std([values[key] for values in without]) * (count - 1) ** 0.5
+        spread = np.std([values[key] for values in without] or np.nan) * (count - 1) ** 0.5
         error = np.hypot(spread, _ROUNDING * value)
         interval = t_interval(value, error, count - 1)
         found[key] = {"value": value, "standard_error": error, "ci95": interval}
     return found
+
+
+def _within_reach(values: Values, dt: float) -> Values:
+    """No rate may undo more than everything in one step."""
+    rates = ("reversion", "resilience")
+    return {k: min(v, _FASTEST / dt) if k.endswith(rates) else v for k, v in values.items()}
+
+
+def _stand_ins(table: LogTable, known: Mapping[str, Any]) -> dict[str, Any]:
+    """For what may not be estimated: none of it, or the default in proportion to the log."""
+    if "execution_cost" not in known:
+        raise InputError(
+            "The log has too few hedges to show their cost. Supply game.execution_cost: the "
+            "premium over midprice for each unit of hedge_speed."
+        )
+    usual, cost, horizon = Broker(), known["execution_cost"], table.horizon
+    fee = known.get("informed_fee", 1e6 * cost)
+    rates = {key: getattr(usual, key) / horizon for key in ("signal_reversion", "flow_reversion")}
+    return _within_reach(rates, table.dt) | {
+        "informed_fee": fee,
+        "uninformed_fee": cost,
+        "broker_terminal_penalty": cost / usual.execution_cost / horizon,
+        "informed_terminal_penalty": fee / usual.informed_fee / horizon,
+        "impact": 0.0,
+        "signal_volatility": 0.0,
+        "action_limit": None,
+    }
+
+
+def refuse_wrong_signs(costs: Values) -> None:
+    for key, value in costs.items():
+        if key in COSTS.values() and value <= 0:
+            raise InputError(
+                f"{_SOURCES[key]} does not rise with the speed of buying, so game.{key} would be "
+                f"{value:.3g}. Check the signs, or supply game.{key}."
+            )
 
 
 def _from_orders(
@@ -56,8 +95,14 @@ def _from_orders(
 ) -> tuple[dict[str, Any], float]:
     """Estimates from the informed flow, and the share of it that they leave unexplained."""
 
+    table, everything = (
+        table.only(slice(np.sum(table.lengths >= _ALMOST_WHOLE * table.steps))),
+        table,
+    )
+
     def given(kept: np.ndarray) -> Values:
-        return {key: value for key, value in direct(kept).items() if key not in supplied}
+        own = direct(np.pad(kept, (0, everything.episodes - len(kept)), constant_values=True))
+        return _within_reach({k: v for k, v in own.items() if k not in supplied}, table.dt)
 
     # Even a logged signal's reversion is refitted: its sampling error would swamp the impact.
     keys = [key for key in ("impact", "resilience") if key not in supplied] + ["signal_reversion"]
@@ -68,7 +113,9 @@ def _from_orders(
 
 
 def _from_prices(table: LogTable, known: Mapping[str, float]) -> dict[str, Any] | None:
-    line = Line(table.columns["hedge_speed"][:, :-1], unexplained_drift(table, known))
+    line = Line(
+        table.columns["hedge_speed"][:, :-1], unexplained_drift(table, known), table.has_next
+    )
     found = _jackknife(lambda kept: {"impact": line.slope(kept)}, table.episodes)["impact"]
     return found | {"source": "midprice"} if line.varies else None
 
@@ -81,9 +128,9 @@ def _why_not(key: str) -> str:
 
 def calibrate(table: LogTable, assumed: Broker, supplied: Mapping[str, Any]) -> Calibration:
     """`assumed` holds the `supplied` values, which are not estimated, and defaults for the rest."""
-    if table.episodes < 2:
-        raise InputError("Standard errors need at least two episodes, and the log has one.")
-    c, direct, warnings = table.columns, DirectEstimates(table), []
+    c, direct, warnings = table.columns, DirectEstimates(table), list(table.warnings)
+    if table.episodes == 1:
+        warnings.append("Standard errors need at least two episodes, and the log has one.")
     read_off = {
         "horizon": table.horizon,
         "steps": table.steps,
@@ -95,14 +142,18 @@ def calibrate(table: LogTable, assumed: Broker, supplied: Mapping[str, Any]) -> 
         for key, found in _jackknife(direct, table.episodes).items()
         if key not in supplied
     }
-    for key in COSTS.values():
-        if key in estimates and estimates[key]["value"] <= 0:
-            raise InputError(
-                f"{estimates[key]['source']} does not rise with the speed of buying, so game.{key} "
-                f"would be {estimates[key]['value']:.3g}. Check the signs, or supply game.{key}."
-            )
+    known = {key: found["value"] for key, found in estimates.items()}
+    refuse_wrong_signs(known)
+    stand_ins = _stand_ins(table, known | dict(supplied))
+    if "informed_fee" in direct.costs and never_unwinds(table):
+        stand_ins["informed_terminal_penalty"] = 0.0
+        warnings.append(
+            "Informed clients do not unwind by the end of the day. A hedge that counts on it loses "
+            "heavily, so game.informed_terminal_penalty is 0 unless you supply another."
+        )
+    assumed = assumed.model_copy(update=stand_ins | read_off | dict(supplied))
     if "informed_fee" in direct.costs:
-        found, share = _from_orders(table, assumed.model_copy(update=read_off), direct, supplied)
+        found, share = _from_orders(table, assumed, direct, supplied)
         estimates = {key: found[key] for key in found.keys() - supplied.keys()} | estimates
         if "signal" in c and share > _UNEXPLAINED_ORDERS:
             warnings.append(
@@ -124,6 +175,11 @@ def calibrate(table: LogTable, assumed: Broker, supplied: Mapping[str, Any]) -> 
             warnings.append(f"game.{key} comes out negative, so the config has 0.")
 
     fitted = {key: max(float(found["value"]), 0.0) for key, found in estimates.items()}
+    fitted, unlimited = _within_reach(fitted, table.dt), fitted
+    for key in (key for key in fitted if fitted[key] < unlimited[key]):
+        warnings.append(
+            f"game.{key} is too fast for these steps, so the config has the most allowed."
+        )
     game = assumed.model_dump(exclude={"name", *EXTENSION_KEYS}) | read_off | fitted
     warnings += contradictions(table, game)
     return Calibration(

@@ -1,175 +1,145 @@
-"""Reading the cells of a Parquet or CSV log, a batch of rows at a time."""
+"""From a column's cells to numbers, labels or times. An error names the row."""
 
-import csv
-import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
-import pyarrow.parquet
 
 from brokerjax.errors import InputError
-from brokerjax.logs.schema import MAX_ROWS, OPTIONAL, REQUIRED, is_parquet
 
-_LONGEST_HEADER = 2**20
-
-
-class Cells(NamedTuple):
-    """In the file's order. `rows` numbers them as an editor would: by line, for a CSV."""
-
-    rows: np.ndarray
-    episodes: pa.ChunkedArray
-    numbers: dict[str, np.ndarray]
-
-
-Batch = tuple[np.ndarray, dict[str, pa.Array]]
-
-
-def _positions(header: Sequence[str]) -> dict[str, int]:
-    names = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in header]
-    if missing := [name for name in REQUIRED if name not in names]:
-        raise InputError(f"the header row lacks {', '.join(missing)}. It has {names[:20]!r:.400}")
-    for name in (*REQUIRED, *OPTIONAL):
-        if names.count(name) > 1:
-            raise InputError(f"the header row has {name} twice. Keep one")
-    return {name: names.index(name) for name in (*REQUIRED, *OPTIONAL) if name in names}
-
-
-def _parquet_batches(path: Path) -> Iterator[Batch]:
-    file = pyarrow.parquet.ParquetFile(path, pre_buffer=False)
-    header, first = file.schema_arrow.names, 1
-    _refuse_too_many(file.metadata.num_rows)
-    wanted = {name: header[position] for name, position in _positions(header).items()}
-    for batch in file.iter_batches(columns=list(wanted.values())):
-        yield first + np.arange(len(batch)), {name: batch[own] for name, own in wanted.items()}
-        first += len(batch)
-
-
-def _csv_header(path: Path) -> tuple[int, str, list[str]]:
-    """The line that holds the names, the delimiter, and the names."""
-    with path.open(encoding="utf-8-sig", errors="replace") as stream:
-        lines = enumerate(stream.read(_LONGEST_HEADER).split("\n"), start=1)
-    number, line = next((entry for entry in lines if entry[1].strip(" \t,;")), (0, ""))
-    if "\0" in line:
-        raise InputError("it is not UTF-8 text. Save it as CSV in UTF-8")
-    delimiter = max(",;\t", key=line.count)
-    return number, delimiter, next(csv.reader([line], delimiter=delimiter))
-
-
-def _csv_batches(path: Path) -> Iterator[Batch]:
-    header_line, delimiter, header = _csv_header(path)
-    positions, names = _positions(header), [str(index) for index in range(len(header))]
-    spaces: list[int] = []  # lines of nothing else, which the parser takes for short rows
-    ragged: list[pyarrow.csv.InvalidRow] = []
-
-    def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
-        if row.text.strip():
-            ragged.append(row)
-            return "error"
-        spaces.append(row.number)
-        return "skip"
-
-    first = header_line + 1
-    try:
-        for batch in pyarrow.csv.open_csv(
-            path,
-            pyarrow.csv.ReadOptions(use_threads=False, skip_rows=header_line, column_names=names),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_ragged_row,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
-        ):
-            rows = first + np.arange(len(batch))
-            first += len(batch)
-            rows += np.searchsorted(spaces - np.arange(len(spaces)), rows, side="right")
-            filled = sum(pc.binary_length(column).to_numpy() for column in batch.columns) > 0
-            batch = batch.filter(filled)
-            yield rows[filled], {name: batch[position] for name, position in positions.items()}
-    except pa.ArrowInvalid:
-        if not ragged:
-            raise
-        raise InputError(
-            f"row {ragged[0].number} has {ragged[0].actual_columns} cells, and the header has "
-            f"{len(header)}"
-        ) from None
-
-
-def _refuse_too_many(rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise InputError(f"it has more than {MAX_ROWS:,} rows. Use fewer episodes")
+SECOND = 10**9  # times are whole nanoseconds
+DAY = 86_400 * SECOND
+_BLANKS = pa.array(["", "nan", "na", "n/a", "null", "none", "-"])
+_MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 
 
 def _text(column: pa.Array) -> pa.Array:
     return pc.utf8_trim_whitespace(column.cast(pa.string()))
 
 
-def _is_number(text: pa.Scalar) -> bool:
+def _first(flags: pa.Array) -> int | None:
+    index = pc.index(flags, True).as_py()
+    return None if index < 0 else index
+
+
+def _cast(text: pa.Array, kind: pa.DataType, complain: Callable[[int], str]) -> pa.Array:
     try:
-        text.cast(pa.float64())
+        return text.cast(kind)
     except pa.ArrowInvalid:
-        return False
-    return True
+        for index, cell in enumerate(text):
+            try:
+                cell.cast(kind)
+            except pa.ArrowInvalid:
+                raise InputError(complain(index)) from None
+        raise
 
 
-class _Numbers:
-    """Turns columns into finite floats. One file may use decimal commas or points, not both."""
+def _is_numeric(column: pa.Array) -> bool:
+    return any(test(column.type) for test in (pa.types.is_floating, pa.types.is_integer))
+
+
+def labels(name: str, column: pa.Array, rows: np.ndarray) -> pa.DictionaryArray:
+    is_uuid = isinstance(column.type, pa.BaseExtensionType | pa.FixedSizeBinaryType)
+    text = _text(
+        pa.array([cell and str(cell) for cell in column.to_pylist()]) if is_uuid else column
+    )
+    if (index := _first(pc.equal(text.fill_null(""), ""))) is not None:
+        raise InputError(f"row {rows[index]} names no {name}")
+    return text.dictionary_encode()
+
+
+class Numbers:
+    """Turns one file's columns into floats. It may use decimal commas or points, not both."""
 
     def __init__(self) -> None:
         self._marks: dict[str, int] = {}  # the first row that has each
+        self._has_sure_comma = False
 
     def _from_text(self, name: str, text: pa.Array, rows: np.ndarray) -> pa.Array:
         for mark in {".", ","} - self._marks.keys():
-            if (index := pc.index(pc.match_substring(text, mark), True).as_py()) >= 0:
+            if (index := _first(pc.match_substring(text, mark))) is not None:
                 self._marks[mark] = rows[index]
         if len(self._marks) > 1:
             raise InputError(
                 f"row {self._marks[',']} has a comma in a number and row {self._marks['.']} has "
                 "a point, so the comma may or may not separate thousands. Use one decimal mark"
             )
+        cells = text
         if "," in self._marks:
-            text = pc.replace_substring(text, ",", ".")
-        try:
-            return text.cast(pa.float64())
-        except pa.ArrowInvalid:
-            row, cell = next(
-                pair for pair in zip(rows, text, strict=True) if not _is_number(pair[1])
+            commas = text.filter(pc.match_substring(text, ","))
+            self._has_sure_comma |= (
+                pc.all(pc.match_substring_regex(commas, _MAYBE_THOUSANDS)).as_py() is False
             )
-            raise InputError(
-                f"row {row} has {cell.as_py()!r:.40} for {name}, not a number"
-            ) from None
+            text = pc.replace_substring(text, ",", ".")
+        return _cast(
+            text,
+            pa.float64(),
+            lambda i: f"row {rows[i]} has {cells[i].as_py()!r:.40} for {name}, not a number",
+        )
 
-    def __call__(self, name: str, column: pa.Array, rows: np.ndarray) -> np.ndarray:
-        if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
-            column = self._from_text(name, _text(column), rows)
-        values = column.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        if not (finite := np.isfinite(values)).all():
-            raise InputError(f"row {rows[finite.argmin()]} has no finite value for {name}")
+    def __call__(
+        self, name: str, column: pa.Array, rows: np.ndarray, may_be_blank: bool = False
+    ) -> np.ndarray:
+        """A blank becomes NaN."""
+        if not _is_numeric(column):
+            text = _text(column)
+            text = (
+                pc.if_else(pc.is_in(pc.utf8_lower(text), _BLANKS), None, text)
+                if may_be_blank
+                else text
+            )
+            column = self._from_text(name, text, rows)
+        values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        if (bad := np.isinf(values) if may_be_blank else ~np.isfinite(values)).any():
+            raise InputError(f"row {rows[bad.argmax()]} has no finite value for {name}")
         return values
 
+    def finish(self) -> None:
+        if "," in self._marks and not self._has_sure_comma:
+            raise InputError(
+                f"row {self._marks[',']} has a comma in a number, and every such comma could "
+                "separate thousands or be a decimal mark. Write numbers without separators"
+            )
 
-def read_cells(path: Path) -> Cells:
-    """Raises `InputError`, in words that follow the file's name, or an error of the reader."""
-    all_rows, episodes, as_numbers, count = [], [], _Numbers(), 0
-    # Each grows in place. Kept as the reader's small chunks, a large log would be held twice.
-    numbers: dict[str, bytearray] = defaultdict(bytearray)
-    for rows, columns in _parquet_batches(path) if is_parquet(path) else _csv_batches(path):
-        _refuse_too_many(count := count + len(rows))
-        labels = _text(columns.pop("episode")).fill_null("")
-        if (index := pc.index(labels, "").as_py()) >= 0:
-            raise InputError(f"row {rows[index]} names no episode")
-        all_rows.append(rows.astype(np.int32))
-        episodes.append(labels.dictionary_encode())
-        for name, column in columns.items():
-            numbers[name] += as_numbers(name, column, rows).tobytes()
-    if not count:
-        raise InputError("it has no rows")
-    arrays = {name: np.frombuffer(content) for name, content in numbers.items()}
-    return Cells(np.concatenate(all_rows), pa.chunked_array(episodes), arrays)
+
+def is_clock(column: pa.Array) -> bool:
+    """Whether it holds timestamps, times of day or durations, and not plain numbers."""
+    if pa.types.is_temporal(column.type) or _is_numeric(column):
+        return not _is_numeric(column)
+    return _first(pc.match_substring(_text(column), ":")) is not None
+
+
+def _clock_from_text(name: str, cells: pa.Array, rows: np.ndarray) -> pa.Array:
+    text = pc.replace_substring_regex(cells, r"^(?:0 days )?(\d):", r"0\1:")
+    text = pc.replace_substring_regex(text, r"^(?:0 days )?(\d\d:)", r"1970-01-01 \1")
+    has_zone = (
+        _first(pc.match_substring_regex(text, r":\d\d(\.\d+)?(Z|[-+]\d\d:?(\d\d)?)$")) is not None
+    )
+    example = "2026-03-02 09:30:00" + "+00:00, as other rows are" * has_zone
+    kind = pa.timestamp("ns", "UTC" if has_zone else None)
+    return _cast(
+        text,
+        kind,
+        lambda i: (
+            f"row {rows[i]} has {cells[i].as_py()!r:.40} for {name}, not a time like {example}"
+        ),
+    )
+
+
+def clock(name: str, column: Any, rows: np.ndarray, zone: str = "UTC") -> np.ndarray:
+    """Nanoseconds on the wall clock of `zone`. A time that names no zone is taken to be in it."""
+    if not pa.types.is_temporal(column.type):
+        column = _clock_from_text(name, _text(column), rows)
+    if (index := _first(column.is_null())) is not None:
+        raise InputError(f"row {rows[index]} has no {name}")
+    if pa.types.is_duration(column.type) or pa.types.is_time(column.type):
+        column = column.cast(
+            pa.duration("ns") if pa.types.is_duration(column.type) else pa.time64("ns")
+        )
+    elif getattr(column.type, "tz", None):
+        column = pc.local_timestamp(column.cast(pa.timestamp("ns", zone)))
+    else:
+        column = column.cast(pa.timestamp("ns"))
+    return column.cast(pa.int64()).to_numpy()

@@ -30,7 +30,7 @@ def _shocks(name: str, shocks: np.ndarray) -> Iterator[str]:
 
 
 def _fills(speed: str, speeds: np.ndarray, premiums: np.ndarray) -> Iterator[str]:
-    terms = np.stack([speeds.ravel(), np.sign(speeds.ravel())], 1)
+    terms = np.stack([speeds.ravel() / (_rms(speeds) or 1), np.sign(speeds.ravel())], 1)
     if np.linalg.matrix_rank(terms) < 2:
         return
     weights = np.linalg.lstsq(terms, premiums.ravel())[0]
@@ -40,12 +40,27 @@ def _fills(speed: str, speeds: np.ndarray, premiums: np.ndarray) -> Iterator[str
         yield f"{FILLS[speed]} is not linear in {speed}: a half-spread of {weights[1]:.2g} fits."
 
 
-def contradictions(table: LogTable, game: Mapping[str, float]) -> Iterator[str]:
-    stride = -(-table.episodes * table.steps // _MOST_ROWS)
-    table = table._replace(columns={name: c[::stride] for name, c in table.columns.items()})
-    c, bought = table.columns, net_purchases(table)[:, :-1]
+def _sampled(table: LogTable) -> LogTable:
+    whole = table.whole
+    return whole.only(slice(None, None, -(-whole.episodes * whole.steps // _MOST_ROWS)))
+
+
+def adds_up(table: LogTable) -> bool:
+    """Whether inventory changes by the trades."""
+    c, bought = (table := _sampled(table)).columns, net_purchases(table)[:, :-1]
     traded = table.dt * sum(_rms(c[speed]) for speed in FILLS)
-    if _rms(np.diff(c["inventory"]) - bought) > 0.05 * traded:
+    return _rms(np.diff(c["inventory"]) - bought) <= 0.05 * traded
+
+
+def never_unwinds(table: LogTable) -> bool:
+    """Whether informed clients end the day holding about as much as they ever did."""
+    holdings = np.sqrt(np.mean(_sampled(table).columns["informed_flow"].cumsum(1) ** 2, 0))
+    return bool(holdings[-1] > 0.5 * holdings.max())
+
+
+def contradictions(table: LogTable, game: Mapping[str, float]) -> Iterator[str]:
+    c = (table := _sampled(table)).columns
+    if not adds_up(table):
         yield (
             "inventory does not change by (hedge_speed − informed_flow − uninformed_flow) × the "
             "step. Check their signs, and that they are speeds rather than amounts."

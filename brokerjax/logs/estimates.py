@@ -15,19 +15,21 @@ PROCESSES = {"signal": "signal", "flow": "uninformed_flow"}
 class Line:
     """Least squares through the origin, which can be refitted to any choice of episodes."""
 
-    def __init__(self, x: np.ndarray, y: np.ndarray) -> None:
-        self._sums = np.array([by_episode(x, x), by_episode(x, y), by_episode(y, y)]) / x.shape[1]
-        self.varies = np.count_nonzero(self._sums[0]) > 1
+    def __init__(self, x: np.ndarray, y: np.ndarray, is_logged: np.ndarray | None = None) -> None:
+        counts = np.full(len(x), x.shape[1])
+        if is_logged is not None and not is_logged.all():
+            x, y, counts = x * is_logged, y * is_logged, is_logged.sum(1)
+        self._sums = np.array([by_episode(x, x), by_episode(x, y), by_episode(y, y), counts])
+        self.varies = np.count_nonzero(self._sums[0]) >= min(2, len(x))
 
     def slope(self, kept: np.ndarray) -> float:
-        xx, xy, _ = self._sums[:, kept].mean(1)
+        xx, xy, _, _ = self._sums[:, kept].sum(1)
         return float(xy / (xx or 1))
 
-    def spread(self, kept: np.ndarray, slope: float | None = None) -> float:
+    def spread(self, kept: np.ndarray) -> float:
         """The root mean square of what the line leaves unexplained."""
-        xx, xy, yy = self._sums[:, kept].mean(1)
-        slope = self.slope(kept) if slope is None else slope
-        return float(np.sqrt(max(yy - 2 * slope * xy + slope**2 * xx, 0)))
+        _, xy, yy, count = self._sums[:, kept].sum(1)
+        return float(np.sqrt(max(yy - self.slope(kept) * xy, 0) / max(count, 1)))
 
 
 def unexplained_drift(table: LogTable, known: Mapping[str, float]) -> np.ndarray:
@@ -49,11 +51,11 @@ class DirectEstimates:
         }
         self.costs = {key: line for key, line in lines.items() if line.varies}
         self.processes = {
-            name: Line(c[column][:, :-1], np.diff(c[column]) / self._dt)
+            name: Line(c[column][:, :-1], np.diff(c[column]) / self._dt, table.has_next)
             for name, column in PROCESSES.items()
             if column in c
         }
-        self.price = Line(c["hedge_speed"][:, :-1], unexplained_drift(table, {}))
+        self.price = Line(c["hedge_speed"][:, :-1], unexplained_drift(table, {}), table.has_next)
 
     def __call__(self, kept: np.ndarray) -> Values:
         values = {key: line.slope(kept) for key, line in self.costs.items()}

@@ -25,7 +25,9 @@ class InformedOrders:
     def __init__(self, table: LogTable, game: Broker, keys: list[str]) -> None:
         c, self._table, self._game, self.keys = table.columns, table, game, keys
         # Near the horizon his orders are ruled by his penalty, which is only assumed.
-        firsts = np.unique(np.linspace(0, 0.95 * (table.steps - 2), _MOST_STEPS).astype(int))
+        firsts = np.unique(
+            np.linspace(0, 0.95 * (table.lengths.min() - 2), _MOST_STEPS).astype(int)
+        )
         self._steps = np.stack([firsts, firsts + 1] if "signal" not in c else [firsts])
         self._seen = {name: column[:, self._steps] for name, column in c.items()}
         bought = accumulated(c["informed_flow"], table.dt)[:, self._steps]
@@ -62,19 +64,22 @@ class InformedOrders:
     def fit(self, direct: Values) -> None:
         """Fit `keys` to all episodes, given the other parameters."""
         p = self._game.model_copy(update=direct)
-        sizes = {"impact": p.execution_cost, "resilience": 1 / p.horizon}
+        sizes = {"impact": p.execution_cost / p.horizon}
         self._sizes = np.array([sizes.get(key, 1 / p.horizon) for key in self.keys])
-        start = {"impact": p.execution_cost / 2, "resilience": 0, **direct}
+        start = {"impact": sizes["impact"] / 2, "resilience": 0, **direct}
         first = np.array([start.get(key, 1 / p.horizon) for key in self.keys]) / self._sizes
 
+        unit = np.sqrt(np.mean(self._seen["informed_flow"] ** 2)) or 1.0
+
         def misfit(point: np.ndarray) -> np.ndarray:
-            return np.nan_to_num(self._misfit(direct | self._named(point))[0].ravel(), nan=1e6)
+            return np.nan_to_num(
+                self._misfit(direct | self._named(point))[0].ravel() / unit, nan=1e6
+            )
 
         found = least_squares(misfit, first + 1e-2, ftol=1e-6, xtol=1e-6, max_nfev=30)
         self._point = found.x
-        self._slopes = found.jac.reshape(self._table.episodes, -1, len(self.keys))
-        orders = self._seen["informed_flow"]
-        self.unexplained_share = float(np.sqrt(np.mean(found.fun**2) / np.mean(orders**2)))
+        self._slopes = unit * found.jac.reshape(self._table.episodes, -1, len(self.keys))
+        self.unexplained_share = float(np.sqrt(np.mean(found.fun**2)))
 
     def _named(self, point: np.ndarray) -> Values:
         return dict(zip(self.keys, (point * self._sizes).tolist(), strict=True))

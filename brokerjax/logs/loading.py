@@ -3,7 +3,7 @@
 import hashlib
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,11 @@ from brokerjax.evaluation.statistics import describe
 from brokerjax.exact.solution import problem_of
 from brokerjax.games.broker.game import STATE_NAMES, Broker
 from brokerjax.games.broker.log import BrokerLog
+from brokerjax.runs.progress import announce
 from brokerjax.store.folder import Record
+
+if TYPE_CHECKING:
+    from brokerjax.logs.table import LogTable
 
 
 class LoadedLog(NamedTuple):
@@ -21,7 +25,7 @@ class LoadedLog(NamedTuple):
     description: Record
 
 
-def _describe(log: BrokerLog, midprice: np.ndarray, game: Broker) -> Record:
+def _describe(log: BrokerLog, midprice: np.ndarray, transitions: int, game: Broker) -> Record:
     """The logging policy's results, over the log's own episodes."""
     reference: Any = problem_of(game).answer
     payoffs = log.rewards.sum(1, dtype=np.float64)
@@ -30,17 +34,31 @@ def _describe(log: BrokerLog, midprice: np.ndarray, game: Broker) -> Record:
         gains = zip(STATE_NAMES, reference.rule[:, 0, :-1].T.astype(np.float32), strict=True)
         errors = log.actions - sum(gain * log.columns[name] for name, gain in gains)
         losses = errors**2 @ np.float32(reference.curvature[:, 0, 0])
-    digest, loss = hashlib.sha256(), describe(losses)
+    whole = slice(log.available[-1])
+    digest, loss = hashlib.sha256(), describe(losses[whole])
     columns = log.columns | {"price_change": midprice}  # as it was logged
     for array in (log.actions, log.rewards, *columns.values()):
         digest.update(np.ascontiguousarray(array).data)
     return {
         "episodes": len(payoffs),
-        "transitions": log.actions.size,
+        "transitions": transitions,
         "sha256": digest.hexdigest(),
-        "payoff": describe(payoffs),
+        "payoff": describe(payoffs[whole]),
         **dict.fromkeys(["regret", "lq_loss"], loss | {"ci95": np.maximum(loss["ci95"], 0)}),
     }
+
+
+def _check(table: "LogTable", game: Broker) -> None:
+    """As `calibrate` would, with the config's costs supplied if the log is otherwise sound."""
+    from brokerjax.logs.calibration import refuse_wrong_signs
+    from brokerjax.logs.contradictions import adds_up, contradictions
+    from brokerjax.logs.estimates import DirectEstimates
+
+    found = DirectEstimates(table)(np.ones(table.episodes, bool))
+    if not adds_up(table):
+        refuse_wrong_signs(found)
+    for warning in (*table.warnings, *contradictions(table, dict(game) | found)):
+        announce(f"Warning: {warning}")
 
 
 @lru_cache(maxsize=1)
@@ -54,9 +72,11 @@ def _load(path: Path, changed_at: int, game: Broker) -> LoadedLog:
             f"{path} is on another grid than the config's. Set game.steps={table.steps} "
             f"game.horizon={table.horizon:g}, or extend the config from `brokerjax calibrate`."
         )
+    _check(table, game)
     log, midprice = learners_view(table, game), table.columns["midprice"].astype(np.float32)
+    transitions = int(table.lengths.sum())
     del table
-    return LoadedLog(log, _describe(log, midprice, game))
+    return LoadedLog(log, _describe(log, midprice, transitions, game))
 
 
 def load_log(config: Config) -> LoadedLog | None:

@@ -39,10 +39,10 @@ def _rewards(table: LogTable, game: Broker, impact: np.ndarray) -> np.ndarray:
     return rewards
 
 
-def _autoregression(values: np.ndarray) -> np.ndarray:
+def _autoregression(values: np.ndarray, has_next: np.ndarray) -> np.ndarray:
     """The share of a value that survives a step, and the spread of what is added."""
-    now, later = values[:, :-1], values[:, 1:]
-    survival = by_episode(now, later).sum() / (by_episode(now, now).sum() or 1)
+    now, later = values[:, :-1][has_next], values[:, 1:][has_next]
+    survival = now @ later / (now @ now or 1)
     return np.array([survival, np.sqrt(np.mean((later - survival * now) ** 2))], np.float32)
 
 
@@ -60,5 +60,8 @@ def learners_view(table: LogTable, game: Broker) -> BrokerLog:
         **{name: np.float32(c[name]) for name in exogenous},
         "price_change": np.float32(c["midprice"] - game.initial_price),
     }
-    laws = {name: _autoregression(c[name]) for name in exogenous}
-    return BrokerLog(columns, np.float32(c["hedge_speed"]), rewards, np.float32(game.dt), laws)
+    laws = {name: _autoregression(c[name], table.has_next) for name in exogenous}
+    available = np.append(table.has_next.sum(0), table.whole.episodes).astype(np.int32)
+    return BrokerLog(
+        columns, np.float32(c["hedge_speed"]), rewards, np.float32(game.dt), laws, available
+    )

@@ -17,7 +17,7 @@ from brokerjax.user_code import resolve
 
 # Typical sizes of a term relative to its inputs. They set how fast each term learns.
 QUADRATIC_SCALE = 1 / 8
-CORRECTION_SCALE = 1 / 10
+CRITIC_MLP_SHARE = 1 / 10
 WEIGHT_RATE, GROWTH_RATE = 8, 14
 KNOTS = 10
 REMEMBERED_FEATURES = 2
@@ -93,7 +93,8 @@ def _free_form(settings: NetworkSettings, form: str, outputs: int, inputs: jax.A
     if not form.endswith("mlp"):
         return 0.0
     output = Perceptron(settings, outputs, name="mlp")(inputs)
-    return output if form == "mlp" else CORRECTION_SCALE * output
+    shares = {"mlp": 1, "gains+mlp": settings.actor_mlp_share, "quadratic+mlp": CRITIC_MLP_SHARE}
+    return shares[form] * output
 
 
 def _has_weights_over_time(form: str) -> bool:

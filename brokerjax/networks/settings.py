@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from brokerjax.settings import Count, Settings, Whole, one_of_or_code
+from brokerjax.settings import Count, Positive, Settings, Whole, one_of_or_code
 
 Width = Annotated[Count, Field(le=4096)]
 DistributionForm = Literal["gaussian", "state_gaussian", "softmax"]
@@ -20,6 +20,7 @@ class NetworkSettings(Settings):
     activation: Literal["tanh", "relu"] = "tanh"
     lstm: Annotated[Whole, Field(ge=0, le=4096)] = 0
     splines: bool = True
+    actor_mlp_share: Positive = 0.025
     scale_outputs: bool = True
     information: Information = "full"
     books: Literal["none", "flow", "flow+inventory"] = "none"

@@ -168,6 +168,30 @@ def solution_table(solution: Record) -> Table:
     return Table(title, ["step", "action", *names, "constant"], rows, note)
 
 
+def ingestion_tables(found: Record) -> list[Table]:
+    largest = sorted(found["clients"], key=lambda client: -client["volume"])[:20]
+    clients = [
+        [c["client"], number(c["volume"]), estimate(c["mark_out"], c["ci95"]), c["verdict"]]
+        for c in largest
+    ]
+    parts = found["kept"] | {f"left out: {why}": own for why, own in found["left_out"].items()}
+    fills = [[name.replace("_", " "), *map(number, own.values())] for name, own in parts.items()]
+    return [
+        Table(
+            f"The largest clients' mark-outs after {found['markout_seconds']:g} s",
+            ["client", "volume", "mark-out", "verdict"],
+            clients,
+            f"Counted as informed: {', '.join(found['informed']) or 'nobody'}.",
+        ),
+        Table(
+            f"The desk's fills, in {found['episodes']:,} days",
+            ["", "fills", "bought", "sold"],
+            fills,
+            f"{found['unsound_quotes']:,} crossed or one-sided quotes are left out.",
+        ),
+    ]
+
+
 def calibration_tables(calibration: Record) -> list[Table]:
     estimates = [
         [f"game.{key}", number(found["value"]), number(found["standard_error"]), found["source"]]

@@ -46,3 +46,21 @@ def progress_bar(label: str, updates: int) -> Iterator[Callable[[int, str], None
 
     with bar:
         yield show
+
+
+@contextmanager
+def counter(label: str) -> Iterator[Callable[[int], None]]:
+    """Yields `add(count)`, for work of unknown length."""
+    console, total, logged_at = _console(), 0, time.monotonic()
+
+    def add(count: int) -> None:
+        nonlocal total, logged_at
+        total += count
+        status.update(f"{label}: {total:,}")
+        if not console.is_terminal and time.monotonic() - logged_at >= _LOG_SECONDS:
+            console.print(f"{label}: {total:,}")
+            logged_at = time.monotonic()
+
+    with console.status(label) as status:
+        yield add
+    console.print(f"{label}: {total:,}")

@@ -22,7 +22,8 @@ def _config_from_1(config: Document) -> None:
     config["training"] |= {"engine": "auto", "start_from": None}
     config["game"] = {"name": "broker", **config["game"]}
     if "network" in (agent := config["agent"]):
-        agent["optimiser"], agent["network"]["splines"] = "adam", False
+        agent["optimiser"] = "adam"
+        agent["network"] |= {"splines": False, "actor_mlp_share": 0.1}
 
 
 def _add_regret(record: Any) -> None:

@@ -58,6 +58,7 @@ class HintedNetwork(NetworkSettings):
 
     urgency: bool = True
     splines: bool = False
+    actor_mlp_share: Positive = 0.1
 
 
 class OfflineQSettings(OfflineSettings):

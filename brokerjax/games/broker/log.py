@@ -17,6 +17,7 @@ class BrokerLog(NamedTuple):
     rewards: Any
     dt: Any
     laws: dict[str, Any]  # (survival, spread) of each column that no action moves, fitted to it
+    available: Any  # [steps]: how many of the first episodes show what followed each
 
     def read(
         self, names: tuple[str, ...], numbers: jax.Array, episodes: jax.Array, average: bool = False
@@ -26,6 +27,7 @@ class BrokerLog(NamedTuple):
         The mean of a quadratic over those outcomes is its expectation.
         """
         last = self.actions.shape[1] - 1
+        episodes = episodes % jnp.asarray(self.available)[numbers, None]
 
         def at(column: Any, number: jax.Array) -> jax.Array:
             return jnp.asarray(column)[episodes, jnp.clip(number, 0, last)[:, None]]
