@@ -86,7 +86,7 @@ class PPOSettings(BootstrappedSettings):
 
     name: str = "ppo"
     epochs: Epochs = 1
-    minibatches: Count = 20
+    minibatches: Count = 40
     clip_range: Positive = 0.2
 
     @property
