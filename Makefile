@@ -3,14 +3,14 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint benchmark paper-small example test-slurm
+.PHONY: run test lint benchmark paper-small example test-slurm test-h100
 
 run: $(VENV)/.installed
 	$(BIN)/brokerjax train $(ARGS)
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/test_example.py \
-		--ignore tests/test_slurm.py $(ARGS)
+		--ignore tests/test_slurm.py --ignore tests/test_h100.py $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -30,6 +30,13 @@ example: $(VENV)/.installed-dev $(VENV)/.installed-benchmark
 # Apart from `make test`, because it needs root and Slurm's packages.
 test-slurm: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/test_slurm.py
+
+# Apart too, because it installs CUDA's libraries. This JAX is the one whose counts the docs give.
+test-h100:
+	$(PYTHON) -m venv $(VENV)-cuda
+	$(VENV)-cuda/bin/pip install --quiet --editable . pytest pytest-xdist hypothesis \
+		'jax[cuda13]==0.11.2' $(shell grep ^tfp-nightly constraints.txt)
+	$(VENV)-cuda/bin/pytest --numprocesses 2 -rP tests/test_h100.py
 
 benchmark: $(VENV)/.installed-benchmark
 	$(BIN)/python scripts/benchmark.py $(ARGS)

@@ -15,7 +15,7 @@ import yaml
 from brokerjax import api
 from brokerjax.config.loading import load_config, trainable
 from brokerjax.errors import InputError, RunFailed
-from brokerjax.reporting import tables
+from brokerjax.reporting import log_tables, sweep_tables, tables
 from brokerjax.runs.process import configure_process
 from brokerjax.store.files import to_json
 
@@ -151,12 +151,12 @@ def sweep(
     """Train many configs. Run it again to resume or to add seeds."""
     if dry_run:
         plan = api.plan_sweep(file, *overrides or [], only=only or ())
-        _show(plan, as_json, [tables.plan_table(plan)])
+        _show(plan, as_json, [sweep_tables.plan_table(plan)])
         return
     if out is None:
         raise InputError("A sweep needs --out DIR.")
     rows = api.sweep(file, *overrides or [], out=out, only=only or (), profile=profile)
-    _show(rows, as_json, [tables.sweep_table(rows), *tables.claims_tables(out)])
+    _show(rows, as_json, [sweep_tables.sweep_table(rows), *sweep_tables.claims_tables(out)])
     typer.echo(f"Results: {out / 'summary.json'}", err=True)
     if bad := [row["point"] for row in rows if row["status"] in ("failed", "diverged")]:
         raise RunFailed(f"These points failed or have diverged seeds: {', '.join(bad)}.")
@@ -170,7 +170,7 @@ def summarise(
 ) -> None:
     """Gather run folders into one summary, as if they were a sweep."""
     rows = api.summarise(*folders, out=out)
-    _show(rows, as_json, [tables.sweep_table(rows)])
+    _show(rows, as_json, [sweep_tables.sweep_table(rows)])
     if out is not None:
         typer.echo(f"Results: {out / 'summary.json'}", err=True)
 
@@ -223,7 +223,7 @@ def ingest(
     found = api.ingest(
         fills, quotes, step=step, market=market, out=out, informed=informed, **options
     )
-    _show(found, as_json, tables.ingestion_tables(found))
+    _show(found, as_json, log_tables.ingestion_tables(found))
     _warn(found)
 
 
@@ -236,7 +236,7 @@ def calibrate(
 ) -> None:
     """Estimate the game's parameters from a log."""
     calibration = api.calibrate(log, *overrides or [], out=out)
-    _show(calibration, as_json, tables.calibration_tables(calibration))
+    _show(calibration, as_json, log_tables.calibration_tables(calibration))
     _warn(calibration)
 
 

@@ -73,6 +73,6 @@ def by_path_vector(like: Tree) -> tuple[Callable[[Tree], jax.Array], Callable[[j
     return ravel, jax.vmap(unravel, in_axes=-1, out_axes=-1)
 
 
-def row_of(tables: Tree, number: Any) -> Tree:
+def row_of(tables: Tree, number: jax.Array | int) -> Tree:
     """Like `take`, for tables that may be NumPy's while the number is traced."""
     return jax.tree.map(lambda table: jnp.asarray(table)[number], tables)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import matplotlib
 
-from brokerjax.reporting import tables
+from brokerjax.reporting import sweep_tables
 from brokerjax.reporting.conduct import conduct_plots
 from brokerjax.reporting.figures import STYLE
 from brokerjax.reporting.markup import markdown
@@ -20,7 +20,10 @@ from brokerjax.sweeps.summary import summary_rows
 
 def main(folder: Path) -> None:
     if (folder / SWEEP_FILE).exists():
-        for table in [tables.sweep_table(summary_rows(folder)), *tables.claims_tables(folder)]:
+        for table in [
+            sweep_tables.sweep_table(summary_rows(folder)),
+            *sweep_tables.claims_tables(folder),
+        ]:
             print(markdown(table))
         return
     with matplotlib.rc_context(STYLE):

@@ -60,7 +60,7 @@ class Comparisons(NamedTuple):
 
 
 def actions_to_try(
-    own: jax.Array, number: Any, side: Any, probe: Probe, bounds: Bounds | None
+    own: jax.Array, number: jax.Array | int, side: jax.Array, probe: Probe, bounds: Bounds | None
 ) -> jax.Array:
     """[forms × 2 × paths, actions]. A pair that the bounds would squeeze is moved inside them."""
     low, high = bounds or (-jnp.inf, jnp.inf)

@@ -16,10 +16,10 @@ class Answer(Protocol):
     def value(self) -> Any:
         """The optimum's expected payoff."""
 
-    def action(self, number: Any, x: jax.Array) -> jax.Array:
+    def action(self, number: jax.Array | int, x: jax.Array) -> jax.Array:
         """The best one, [paths, actions], which may lie outside the game's bounds."""
 
-    def regret(self, number: Any, x: jax.Array, action: jax.Array) -> jax.Array:
+    def regret(self, number: jax.Array | int, x: jax.Array, action: jax.Array) -> jax.Array:
         """The expected payoff that `action` gives up, [paths]."""
 
 
@@ -30,10 +30,10 @@ class LinearAnswer(struct.PyTreeNode):
     curvature: Any  # [steps, actions, actions]
     value: Any
 
-    def action(self, number: Any, x: jax.Array) -> jax.Array:
+    def action(self, number: jax.Array | int, x: jax.Array) -> jax.Array:
         return linear_action(row_of(self.rule, number), x)
 
-    def regret(self, number: Any, x: jax.Array, action: jax.Array) -> jax.Array:
+    def regret(self, number: jax.Array | int, x: jax.Array, action: jax.Array) -> jax.Array:
         miss = action - self.action(number, x)
         return (miss[:, :, None] * row_of(self.curvature, number) * miss[:, None]).sum((1, 2))
 
@@ -45,9 +45,9 @@ class OwnAnswer(struct.PyTreeNode):
     value: Any
     table: Any
 
-    def action(self, number: Any, x: jax.Array) -> jax.Array:
+    def action(self, number: jax.Array | int, x: jax.Array) -> jax.Array:
         row = row_of(self.table, number)
         return jax.vmap(lambda x: jnp.asarray(self.game.best_action(row, x), float), -1)(x)
 
-    def regret(self, number: Any, x: jax.Array, action: jax.Array) -> jax.Array:
+    def regret(self, number: jax.Array | int, x: jax.Array, action: jax.Array) -> jax.Array:
         return jax.vmap(self.game.regret, (None, -1, 0))(row_of(self.table, number), x, action)

@@ -24,7 +24,9 @@ class QuadraticGame(NamedTuple):
     start: jax.Array
 
 
-def _step(dynamics: Dynamics, form: RewardForm, number: Any, row: Any, point: jax.Array) -> Any:
+def _step(
+    dynamics: Dynamics, form: RewardForm, number: jax.Array | int, row: Any, point: jax.Array
+) -> Any:
     """The next state and the reward at a `point`: a state, an action and a shock end to end."""
     game = dynamics.game
     x, action, shock = jnp.split(point, [len(game.state_names), len(point) - game.shocks])
@@ -34,7 +36,9 @@ def _step(dynamics: Dynamics, form: RewardForm, number: Any, row: Any, point: ja
     return after.x[:, 0], outcome.reward_in(form, number == game.steps - 1)[0]
 
 
-def _expansion(dynamics: Dynamics, form: RewardForm, number: Any, row: Any) -> tuple[Any, Any]:
+def _expansion(
+    dynamics: Dynamics, form: RewardForm, number: jax.Array | int, row: Any
+) -> tuple[Any, Any]:
     """The next state and the reward as a linear and a quadratic form in (point, 1)."""
     game = dynamics.game
     origin = jnp.zeros(len(game.state_names) + len(game.action_names) + game.shocks)

@@ -8,6 +8,8 @@ from brokerjax.errors import InputError
 from brokerjax.settings import Count, Positive, Traced
 
 if TYPE_CHECKING:
+    from jax import Array
+
     from brokerjax.games.dynamics import Dynamics
 
 MAX_STEPS = 100_000
@@ -53,17 +55,19 @@ class Game(Traced):
         """The first state."""
         raise NotImplementedError
 
-    def step(self, time: Any, state: Any, action: Any, shock: Any) -> tuple[Any, Any]:
+    def step(
+        self, time: "Array", state: "Array", action: "Array", shock: "Array"
+    ) -> tuple[Any, Any]:
         """The next state, and the reward on the way."""
         raise NotImplementedError
 
-    def final_reward(self, state: Any) -> Any:
+    def final_reward(self, state: "Array") -> Any:
         raise NotImplementedError
 
-    def idle(self, time: Any, state: Any) -> Any:
+    def idle(self, time: "Array", state: "Array") -> Any:
         return [0.0] * len(self.action_names)
 
-    def profit(self, time: Any, state: Any, action: Any, shock: Any) -> Any:
+    def profit(self, time: "Array", state: "Array", action: "Array", shock: "Array") -> Any:
         """A step's change in wealth, with its noise and no penalties, if P&L is to be reported."""
         return None
 
@@ -74,10 +78,10 @@ class Game(Traced):
         """
         return None
 
-    def best_action(self, row: Any, state: Any) -> Any:
+    def best_action(self, row: Any, state: "Array") -> Any:
         raise NotImplementedError
 
-    def regret(self, row: Any, state: Any, action: Any) -> Any:
+    def regret(self, row: Any, state: "Array", action: "Array") -> Any:
         """The expected payoff that `action` gives up: V*(state) − Q*(state, action)."""
         raise NotImplementedError
 

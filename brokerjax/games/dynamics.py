@@ -49,7 +49,7 @@ class Dynamics(struct.PyTreeNode):
         raise NotImplementedError
 
     def step(
-        self, number: Any, row: Any, state: State, action: jax.Array, shock: jax.Array
+        self, number: jax.Array | int, row: Any, state: State, action: jax.Array, shock: jax.Array
     ) -> tuple[State, Outcome]:
         raise NotImplementedError
 
@@ -82,7 +82,7 @@ class StepDynamics(Dynamics):
         return State(jnp.tile(_floats(self.game.start())[:, None], shock.shape[-1]), {})
 
     def step(
-        self, number: Any, row: Any, state: State, action: jax.Array, shock: jax.Array
+        self, number: jax.Array | int, row: Any, state: State, action: jax.Array, shock: jax.Array
     ) -> tuple[State, Outcome]:
         game, time = self.game, number * self.game.dt
 

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar, Self
 
 import jax.numpy as jnp
+from jax import Array
 from pydantic import model_validator
 
 from brokerjax.games.base import Game, GridSteps
@@ -39,27 +40,27 @@ class Execution(Game):
     def start(self) -> Any:
         return [self.initial_inventory, 0.0, 0.0]
 
-    def _trade(self, state: Any, speed: Any) -> tuple[Any, Any, Any]:
+    def _trade(self, state: Array, speed: Array) -> tuple[Array, Array, Array]:
         """The inventory after it, the speed of impact, and the earnings for each unit of time."""
         inventory, impact, signal = state
         held, push = inventory + speed * self.dt, self.impact * speed - self.resilience * impact
         return held, push, held * (signal + push) - self.execution_cost * speed**2
 
-    def step(self, time: Any, state: Any, action: Any, shock: Any) -> tuple[Any, Any]:
+    def step(self, time: Array, state: Array, action: Array, shock: Array) -> tuple[Any, Any]:
         (inventory, impact, signal), dt = state, self.dt
         held, push, earnings = self._trade(state, action[0])
         news = self.signal_volatility * jnp.sqrt(dt) * shock[0]
         after = [held, impact + push * dt, (1 - self.signal_reversion * dt) * signal + news]
         return after, (earnings - self.running_penalty * inventory**2) * dt
 
-    def final_reward(self, state: Any) -> Any:
+    def final_reward(self, state: Array) -> Array:
         return -self.terminal_penalty * state[0] ** 2
 
-    def profit(self, time: Any, state: Any, action: Any, shock: Any) -> Any:
+    def profit(self, time: Array, state: Array, action: Array, shock: Array) -> Array:
         held, _, earnings = self._trade(state, action[0])
         return earnings * self.dt + held * self.price_volatility * jnp.sqrt(self.dt) * shock[1]
 
-    def even(self, time: Any, state: Any) -> Any:
+    def even(self, time: Array, state: Array) -> Any:
         return [-state[0] / (self.horizon - time)]
 
     @model_validator(mode="after")

@@ -71,7 +71,7 @@ class GymnaxDynamics(Dynamics):
         return jax.vmap(one_path, -1, -1)(shock)
 
     def step(
-        self, number: Any, row: Any, state: State, action: jax.Array, shock: jax.Array
+        self, number: jax.Array | int, row: Any, state: State, action: jax.Array, shock: jax.Array
     ) -> tuple[State, Outcome]:
         environment, parameters = self.game.environment, self.game.parameters
         shape = environment.action_space(parameters).shape

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from pydantic import Field, model_validator
 
 from brokerjax.games.base import Game, GridSteps
@@ -46,24 +47,24 @@ class MarketMaking(Game):
         has_room = xp.array(SIDES) * inventory < self.inventory_limit
         return self.arrival_rate * self.dt * xp.exp(-self.fill_decay * depths) * has_room
 
-    def _fills(self, state: Any, depths: Any, shock: Any) -> Any:
+    def _fills(self, state: Array, depths: Any, shock: Array) -> Array:
         return jax.scipy.special.ndtr(jnp.array(SIDES) * shock[0]) < self._chances(state[0], depths)
 
-    def step(self, time: Any, state: Any, action: Any, shock: Any) -> tuple[Any, Any]:
+    def step(self, time: Array, state: Array, action: Array, shock: Array) -> tuple[Any, Any]:
         fills = self._fills(state, action, shock)
         reward = (action * fills).sum() - self.running_penalty * state[0] ** 2 * self.dt
         return state + (jnp.array(SIDES) * fills).sum(), reward
 
-    def final_reward(self, state: Any) -> Any:
+    def final_reward(self, state: Array) -> Array:
         return -self.terminal_penalty * state[0] ** 2
 
-    def profit(self, time: Any, state: Any, action: Any, shock: Any) -> Any:
+    def profit(self, time: Array, state: Array, action: Array, shock: Array) -> Array:
         fills, move = self._fills(state, action, shock), self.price_volatility * jnp.sqrt(self.dt)
         return (action * fills).sum() + (
             state[0] + (jnp.array(SIDES) * fills).sum()
         ) * move * shock[1]
 
-    def constant(self, time: Any, state: Any) -> Any:
+    def constant(self, time: Array, state: Array) -> Any:
         return [1 / self.fill_decay] * 2
 
     def solve(self) -> tuple[float, Any]:
@@ -78,15 +79,15 @@ class MarketMaking(Game):
             values = values + earned - self.running_penalty * inventories**2 * self.dt
         return values[self.inventory_limit], np.array(rows[::-1])
 
-    def _gains(self, row: Any, state: Any) -> Any:
+    def _gains(self, row: Array, state: Array) -> Array:
         place = jnp.round(state[0]).astype(int) + self.inventory_limit
         return jnp.stack([row[place + 1], -row[place]])
 
-    def best_action(self, row: Any, state: Any) -> Any:
+    def best_action(self, row: Array, state: Array) -> Array:
         return jnp.maximum(1 / self.fill_decay - self._gains(row, state), 0)
 
-    def regret(self, row: Any, state: Any, action: Any) -> Any:
-        def worth(depths: Any) -> Any:
+    def regret(self, row: Array, state: Array, action: Array) -> Array:
+        def worth(depths: Any) -> Array:
             return self._chances(state[0], depths) * (depths + self._gains(row, state))
 
         return jnp.maximum(worth(self.best_action(row, state)) - worth(action), 0).sum()

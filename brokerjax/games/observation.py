@@ -10,12 +10,14 @@ from brokerjax.games.dynamics import Dynamics, State
 Columns = dict[str, jax.Array]
 
 
-def observable(dynamics: Dynamics, number: Any, state: State) -> dict[str, Any]:
+def observable(dynamics: Dynamics, number: jax.Array | int, state: State) -> dict[str, Any]:
     dt = dynamics.game.dt
     return {"time": number * dt, "dt": dt, **dynamics.observable(state)}
 
 
-def observe(names: tuple[str, ...], dynamics: Dynamics, number: Any, state: State) -> jax.Array:
+def observe(
+    names: tuple[str, ...], dynamics: Dynamics, number: jax.Array | int, state: State
+) -> jax.Array:
     """The named quantities in raw units, on the last axis."""
     columns = observable(dynamics, number, state)
     return jnp.stack([jnp.broadcast_to(columns[name], state.x.shape[1:]) for name in names], -1)

@@ -3,6 +3,7 @@
 from typing import Annotated, Any, ClassVar, Self
 
 import jax.numpy as jnp
+from jax import Array
 from pydantic import Field, model_validator
 
 from brokerjax.games.base import Game, GridSteps
@@ -52,31 +53,31 @@ class Portfolio(Game):
     def start(self) -> Any:
         return [*self.initial_inventories, *[0.0] * self.assets]
 
-    def _variance(self, inventories: Any) -> Any:
+    def _variance(self, inventories: Array) -> Array:
         risks = jnp.array(self.price_volatilities) * inventories
         return self.correlation * risks.sum() ** 2 + (1 - self.correlation) * (risks**2).sum()
 
-    def _trade(self, state: Any, speeds: Any) -> tuple[Any, Any]:
+    def _trade(self, state: Array, speeds: Array) -> tuple[Array, Array]:
         """The inventories after it, and the earnings for each unit of time."""
         held, signals = state[: self.assets] + speeds * self.dt, state[self.assets :]
         return held, (held * signals - jnp.array(self.execution_costs) * speeds**2).sum()
 
-    def step(self, time: Any, state: Any, action: Any, shock: Any) -> tuple[Any, Any]:
+    def step(self, time: Array, state: Array, action: Array, shock: Array) -> tuple[Any, Any]:
         (inventories, signals), (held, earnings) = jnp.split(state, 2), self._trade(state, action)
         news = jnp.array(self.signal_volatilities) * jnp.sqrt(self.dt) * shock[:-1]
         signals = (1 - jnp.array(self.signal_reversions) * self.dt) * signals + news
         reward = (earnings - self.risk_aversion / 2 * self._variance(inventories)) * self.dt
         return jnp.concatenate([held, signals]), reward
 
-    def final_reward(self, state: Any) -> Any:
+    def final_reward(self, state: Array) -> Array:
         return -self.terminal_penalty * (state[: self.assets] ** 2).sum()
 
-    def profit(self, time: Any, state: Any, action: Any, shock: Any) -> Any:
+    def profit(self, time: Array, state: Array, action: Array, shock: Array) -> Array:
         held, earnings = self._trade(state, action)
         variance = jnp.maximum(self._variance(held), 0) * self.dt
         return earnings * self.dt + jnp.sqrt(variance) * shock[-1]
 
-    def even(self, time: Any, state: Any) -> Any:
+    def even(self, time: Array, state: Array) -> Any:
         return -state[: self.assets] / (self.horizon - time)
 
     @model_validator(mode="after")

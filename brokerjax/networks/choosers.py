@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 
 from brokerjax.networks.encoder import Features
-from brokerjax.networks.modules import Perceptron, summarise
+from brokerjax.networks.modules import Memory, Perceptron, summarise
 from brokerjax.networks.policy import Chooser, NetworkPolicy, Weights
 
 # A network may move the log standard deviation this far from its schedule.
@@ -33,7 +33,7 @@ def _fresh_shape(policy: NetworkPolicy, key: jax.Array, count: int) -> Weights:
 class Gaussian(Chooser):
     """Around the actor's output, with a standard deviation that the agent sets."""
 
-    log_std: Any = 0.0
+    log_std: jax.Array | float = 0.0
 
     @property
     def can_sample(self) -> bool:
@@ -43,12 +43,12 @@ class Gaussian(Chooser):
         return jnp.exp(self.log_std)
 
     def choose(
-        self, policy: NetworkPolicy, memory: Any, features: Features, noise: jax.Array | None
-    ) -> tuple[Any, jax.Array]:
+        self, policy: NetworkPolicy, memory: Memory, features: Features, noise: jax.Array | None
+    ) -> tuple[Memory, jax.Array]:
         memory, centre = policy.actor_output(memory, features)
         return memory, centre if noise is None else centre + noise * self.std(policy, features)
 
-    def distribution(self, policy: NetworkPolicy, memory: Any, features: Features) -> Any:
+    def distribution(self, policy: NetworkPolicy, memory: Memory, features: Features) -> Any:
         return normal(policy.actor_output(memory, features)[1], self.std(policy, features))
 
     def outcome(self, policy: NetworkPolicy, actions: jax.Array) -> jax.Array:
@@ -56,7 +56,12 @@ class Gaussian(Chooser):
         return actions
 
     def log_prob_played(
-        self, policy: NetworkPolicy, memory: Any, features: Features, actions: Any, noise: Any
+        self,
+        policy: NetworkPolicy,
+        memory: Memory,
+        features: Features,
+        actions: jax.Array,
+        noise: Any,
     ) -> jax.Array:
         """Known from the noise, without running the actor again."""
         std = self.std(policy, features)
@@ -94,8 +99,8 @@ class Squashed(StateGaussian):
         return jnp.where(is_closed, middle + half * share, raw), (is_closed * log_slope).sum(-1)
 
     def choose(
-        self, policy: NetworkPolicy, memory: Any, features: Features, noise: jax.Array | None
-    ) -> tuple[Any, jax.Array]:
+        self, policy: NetworkPolicy, memory: Memory, features: Features, noise: jax.Array | None
+    ) -> tuple[Memory, jax.Array]:
         memory, raw = super().choose(policy, memory, features, noise)
         return memory, self._squash(policy, raw)[0]
 
@@ -121,15 +126,17 @@ class Softmax(Gaussian):
     def fresh(self, policy: NetworkPolicy, key: jax.Array) -> Weights:
         return super().fresh(policy, key) | _fresh_shape(policy, key, self.count)
 
-    def _logits(self, policy: NetworkPolicy, memory: Any, features: Features) -> tuple[Any, Any]:
+    def _logits(
+        self, policy: NetworkPolicy, memory: Memory, features: Features
+    ) -> tuple[Memory, jax.Array]:
         (memory, centre), grid = policy.actor_output(memory, features), policy.grid(self.count)
         # A bell around the actor's output tells the free logits that actions have an order.
         bell = (centre - grid / 2) * grid / jnp.exp(self.log_std) ** 2
         return memory, bell + _shape_output(policy, features, self.count)
 
     def choose(
-        self, policy: NetworkPolicy, memory: Any, features: Features, noise: jax.Array | None
-    ) -> tuple[Any, jax.Array]:
+        self, policy: NetworkPolicy, memory: Memory, features: Features, noise: jax.Array | None
+    ) -> tuple[Memory, jax.Array]:
         (memory, logits), grid = self._logits(policy, memory, features), policy.grid(self.count)
         chances = jax.nn.softmax(logits)
         if noise is None:
@@ -137,7 +144,7 @@ class Softmax(Gaussian):
         is_below = chances.cumsum(-1)[..., :-1] < jax.scipy.special.ndtr(noise)
         return memory, grid[is_below.sum(-1, keepdims=True)]
 
-    def distribution(self, policy: NetworkPolicy, memory: Any, features: Features) -> Any:
+    def distribution(self, policy: NetworkPolicy, memory: Memory, features: Features) -> Any:
         import distrax
 
         return distrax.Categorical(self._logits(policy, memory, features)[1])
@@ -146,7 +153,12 @@ class Softmax(Gaussian):
         return jnp.abs(actions - policy.grid(self.count)).argmin(-1)
 
     def log_prob_played(
-        self, policy: NetworkPolicy, memory: Any, features: Features, actions: Any, noise: Any
+        self,
+        policy: NetworkPolicy,
+        memory: Memory,
+        features: Features,
+        actions: jax.Array,
+        noise: Any,
     ) -> jax.Array:
         each_alone = jax.tree.map(lambda group: group[None], features)
         distribution = self.distribution(policy, memory, each_alone)
@@ -157,7 +169,7 @@ class Greedy(Chooser):
     """Needs no actor: it plays the value of one action, on a grid, that has the highest Q."""
 
     count: int = struct.field(pytree_node=False)
-    epsilon: Any = 0.0
+    epsilon: jax.Array | float = 0.0
 
     @property
     def can_sample(self) -> bool:
@@ -171,8 +183,8 @@ class Greedy(Chooser):
         return {}
 
     def choose(
-        self, policy: NetworkPolicy, memory: Any, features: Features, noise: jax.Array | None
-    ) -> tuple[Any, jax.Array]:
+        self, policy: NetworkPolicy, memory: Memory, features: Features, noise: jax.Array | None
+    ) -> tuple[Memory, jax.Array]:
         grid = policy.grid(self.count)
         best = grid[policy.critic.effects_on_grid(policy, features, self.count).argmax(0), None]
         if noise is None:
@@ -187,7 +199,7 @@ class Constrained(Chooser):
     """Plays the best of `count` actions like the logged ones, each nudged by the actor."""
 
     count: int = struct.field(pytree_node=False)
-    perturbation: Any  # the largest nudge
+    perturbation: jax.Array | float  # the largest nudge
 
     def fresh(self, policy: NetworkPolicy, key: jax.Array) -> Weights:
         imitator = super().fresh(policy, jax.random.fold_in(key, 2))["actor"]
@@ -207,8 +219,8 @@ class Constrained(Chooser):
         return likely + self.perturbation * jnp.tanh((wish - likely) / self.perturbation)
 
     def choose(
-        self, policy: NetworkPolicy, memory: Any, features: Features, noise: jax.Array | None
-    ) -> tuple[Any, jax.Array]:
+        self, policy: NetworkPolicy, memory: Memory, features: Features, noise: jax.Array | None
+    ) -> tuple[Memory, jax.Array]:
         candidates = self.candidates(policy, features)
         best = policy.critic.parts(policy, features, candidates)[1].argmax(0, keepdims=True)
         return memory, jnp.take_along_axis(candidates, best[..., None], 0)[0]

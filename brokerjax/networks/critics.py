@@ -8,7 +8,7 @@ from flax import struct
 
 from brokerjax.games.actions import clip
 from brokerjax.networks.encoder import Features
-from brokerjax.networks.modules import ActionValue, Level, Network
+from brokerjax.networks.modules import ActionValue, Level, Memory, Network
 from brokerjax.networks.policy import Carry, NetworkPolicy, Weights, one_step
 
 
@@ -35,7 +35,7 @@ def executed(policy: NetworkPolicy, actions: jax.Array) -> jax.Array:
 
 
 class StateCritic(struct.PyTreeNode):
-    reward_scale: Any = 1.0
+    reward_scale: jax.Array | float = 1.0
 
     @property
     def abilities(self) -> tuple[str, ...]:
@@ -46,16 +46,18 @@ class StateCritic(struct.PyTreeNode):
         network = Network(policy.settings, policy.settings.critic)
         return {"critic": network.init(key, carry.critic_memory, features)}
 
-    def output(self, policy: NetworkPolicy, memory: Any, features: Features) -> tuple[Any, Any]:
+    def output(
+        self, policy: NetworkPolicy, memory: Memory, features: Features
+    ) -> tuple[Memory, jax.Array]:
         network = Network(policy.settings, policy.settings.critic)
         memory, output = network.apply(policy.weights["critic"], memory, features)
         return memory, output[..., 0]  # type: ignore[index]
 
-    def next_memory(self, policy: NetworkPolicy, memory: Any, features: Features) -> Any:
+    def next_memory(self, policy: NetworkPolicy, memory: Memory, features: Features) -> Memory:
         return self.output(policy, memory, features)[0] if policy.settings.lstm else memory
 
     def estimate(
-        self, policy: NetworkPolicy, carry: Carry, observation: jax.Array, action: Any
+        self, policy: NetworkPolicy, carry: Carry, observation: jax.Array, action: jax.Array | None
     ) -> jax.Array:
         features = one_step(policy.perceive(carry.books, observation)[1])
         _, output = self.output(policy, carry.critic_memory, features)
@@ -68,9 +70,9 @@ class ActionCritic(struct.PyTreeNode):
     The split is from Tallec et al. 2019 (arXiv:1901.09732). It may be `count` critics.
     """
 
-    interval: Any  # between decisions in training, as a share of the horizon
+    interval: jax.Array | float  # between decisions in training, as a share of the horizon
     count: int = struct.field(pytree_node=False, default=1)
-    reward_scale: Any = 1.0
+    reward_scale: jax.Array | float = 1.0
 
     @property
     def abilities(self) -> tuple[str, ...]:
@@ -82,7 +84,9 @@ class ActionCritic(struct.PyTreeNode):
         keys = jax.random.split(key, self.count)
         return {"critic": [network.init(own, features, actions) for own in keys]}
 
-    def parts(self, policy: NetworkPolicy, features: Features, actions: Any, which: int = 0) -> Any:
+    def parts(
+        self, policy: NetworkPolicy, features: Features, actions: jax.Array, which: int = 0
+    ) -> Any:
         """V and A. `actions` may have more leading axes than `features`."""
         return ActionValue(policy.settings).apply(
             policy.weights["critic"][which], features, actions
@@ -98,11 +102,11 @@ class ActionCritic(struct.PyTreeNode):
         grid = jnp.expand_dims(policy.grid(count), range(1, features.state.ndim + 1))
         return self.parts(policy, features, grid)[1]
 
-    def next_memory(self, policy: NetworkPolicy, memory: Any, features: Features) -> Any:
+    def next_memory(self, policy: NetworkPolicy, memory: Memory, features: Features) -> Memory:
         return memory
 
     def estimate(
-        self, policy: NetworkPolicy, carry: Carry, observation: jax.Array, action: Any
+        self, policy: NetworkPolicy, carry: Carry, observation: jax.Array, action: jax.Array | None
     ) -> jax.Array:
         """`action` is played for one step of the observed `dt`."""
         features = one_step(policy.perceive(carry.books, observation)[1])

@@ -22,6 +22,7 @@ WEIGHT_RATE, GROWTH_RATE = 8, 14
 KNOTS = 10
 REMEMBERED_FEATURES = 2
 _FEW_TERMS = 64
+Memory = tuple[jax.Array, ...]  # an LSTM's, or empty
 _FEW_CPU_ROWS, _FEW_GPU_ROWS = 4, 64
 
 
@@ -145,7 +146,9 @@ def _bilinear(weights: jax.Array, left: jax.Array, right: jax.Array) -> jax.Arra
     return feedback(_columns(jax.lax.collapse(weights, -2)), products)
 
 
-def _quadratic(settings: NetworkSettings, clock: jax.Array, left: Any, right: Any) -> jax.Array:
+def _quadratic(
+    settings: NetworkSettings, clock: jax.Array, left: jax.Array, right: jax.Array
+) -> jax.Array:
     """`right` begins with `left`. A product grows by the geometric mean of its parts' growth."""
     shape = (left.shape[-1], right.shape[-1])
     weights, growth = _weights_over_time(settings, clock, shape, shape[1])
@@ -154,7 +157,7 @@ def _quadratic(settings: NetworkSettings, clock: jax.Array, left: Any, right: An
     return _bilinear(weights, left, right)
 
 
-def initial_memory(settings: NetworkSettings, paths: int) -> Any:
+def initial_memory(settings: NetworkSettings, paths: int) -> Memory:
     return (jnp.zeros((paths, settings.lstm)),) * 2 if settings.lstm else ()
 
 
@@ -178,12 +181,12 @@ class Network(nn.Module):
 
     @nn.compact
     def __call__(
-        self, memory: Any, features: Features, gains: jax.Array | None = None
-    ) -> tuple[Any, jax.Array]:
+        self, memory: Memory, features: Features, gains: jax.Array | None = None
+    ) -> tuple[Memory, jax.Array]:
         """`gains` spares it working out what it sows under that name."""
         s, (clock, state, hints, _), summary = self.settings, features, summarise(features)
         if s.lstm:
-            scanned = nn.scan(
+            scanned: Any = nn.scan(
                 nn.OptimizedLSTMCell, variable_broadcast="params", split_rngs={"params": False}
             )
             with jax.default_matmul_precision(full_precision()):

@@ -11,7 +11,7 @@ from brokerjax.errors import InputError
 from brokerjax.games.actions import Bounds, clip
 from brokerjax.games.observation import Columns
 from brokerjax.networks.encoder import Encoder, Features
-from brokerjax.networks.modules import Network, initial_memory
+from brokerjax.networks.modules import Memory, Network, initial_memory
 from brokerjax.networks.settings import NetworkSettings
 from brokerjax.rollout.policy import LinearPolicy, Policy
 
@@ -22,8 +22,8 @@ _OPEN_REACH = 3
 
 class Carry(NamedTuple):
     books: Any
-    actor_memory: Any
-    critic_memory: Any
+    actor_memory: Memory
+    critic_memory: Memory
 
 
 def one_step(features: Features) -> Features:
@@ -48,8 +48,8 @@ class Chooser(struct.PyTreeNode):
         return {"actor": policy.actor.init(key, carry.actor_memory, features)}
 
     def choose(
-        self, policy: "NetworkPolicy", memory: Any, features: Features, noise: jax.Array | None
-    ) -> tuple[Any, jax.Array]:
+        self, policy: "NetworkPolicy", memory: Memory, features: Features, noise: jax.Array | None
+    ) -> tuple[Memory, jax.Array]:
         """Standard normal `noise` makes it a draw, so that twins can share or oppose it."""
         return policy.actor_output(memory, features)
 
@@ -121,16 +121,18 @@ class NetworkPolicy(Policy):
     def base_action(self, observation: jax.Array) -> Any:
         return 0.0 if self.base is None else self.base.action(self.columns(observation))
 
-    def actor_output(self, memory: Any, features: Features) -> Any:
+    def actor_output(self, memory: Memory, features: Features) -> Any:
         return self.actor.apply(self.weights["actor"], memory, features, self.gains_now)
 
     def choose(
-        self, memory: Any, features: Features, noise: jax.Array | None = None
-    ) -> tuple[Any, jax.Array]:
+        self, memory: Memory, features: Features, noise: jax.Array | None = None
+    ) -> tuple[Memory, jax.Array]:
         """The next memory, and the action before it is clipped."""
         return self.chooser.choose(self, memory, features, noise)
 
-    def explore(self, carry: Carry, observation: jax.Array, noise: Any) -> tuple[Carry, jax.Array]:
+    def explore(
+        self, carry: Carry, observation: jax.Array, noise: jax.Array | None
+    ) -> tuple[Carry, jax.Array]:
         books, features = self.perceive(carry.books, observation)
         features, critic_memory = one_step(features), carry.critic_memory
         actor_memory, output = self.choose(carry.actor_memory, features, noise)

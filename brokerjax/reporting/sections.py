@@ -15,7 +15,7 @@ from brokerjax.evaluation.statistics import (
     path_reaches,
     with_path_error,
 )
-from brokerjax.reporting import figures, tables
+from brokerjax.reporting import figures, sweep_tables, tables
 from brokerjax.reporting.conduct import MOST_SEEDS, Plot, conduct_plots
 from brokerjax.reporting.numbers import number
 from brokerjax.reporting.tables import Record, Table
@@ -123,7 +123,7 @@ def _point_label(row: Record, keys: Sequence[str]) -> str:
 def _game_sections(out: Path, rows: Sequence[Record], of_game: str) -> Iterator[Section]:
     """`rows` are the scored points of one game, best first."""
     game = rows[0]["game"]
-    keys = [k for k in tables.swept_keys(rows) if len({str(row[k]) for row in rows}) > 1]
+    keys = [k for k in sweep_tables.swept_keys(rows) if len({str(row[k]) for row in rows}) > 1]
     metrics = {
         _point_label(row, keys[:2]): RunFolder(out / row["folder"]).metrics()
         for row in rows[:MOST_COMPARISONS]
@@ -164,8 +164,8 @@ def sweep_sections(out: Path) -> Iterator[Section]:
             for r, result in zip(leaders, results, strict=True)
         )
         yield Table("Main result", [], [], " ".join(said))
-    yield from tables.claims_tables(out)
-    yield tables.sweep_table(rows)
+    yield from sweep_tables.claims_tables(out)
+    yield sweep_tables.sweep_table(rows)
     if errors := [[row["point"], row["error"]] for row in rows if row["error"]]:
         yield Table("Failures", ["point", "error"], errors)
     scored = [row for row in rows if row["rank"] is not None]

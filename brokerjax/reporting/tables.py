@@ -1,11 +1,9 @@
-"""Results as tables of text, shared by the terminal and the HTML report."""
+"""A run's results as tables of text, shared by the terminal and the HTML report."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from brokerjax.reporting.numbers import estimate, number
-from brokerjax.store.files import CLAIMS_FILE, read_document
 
 Record = Mapping[str, Any]
 
@@ -168,46 +166,6 @@ def solution_table(solution: Record) -> Table:
     return Table(title, ["step", "action", *names, "constant"], rows, note)
 
 
-def ingestion_tables(found: Record) -> list[Table]:
-    largest = sorted(found["clients"], key=lambda client: -client["volume"])[:20]
-    clients = [
-        [c["client"], number(c["volume"]), estimate(c["mark_out"], c["ci95"]), c["verdict"]]
-        for c in largest
-    ]
-    parts = found["kept"] | {f"left out: {why}": own for why, own in found["left_out"].items()}
-    fills = [[name.replace("_", " "), *map(number, own.values())] for name, own in parts.items()]
-    return [
-        Table(
-            f"The largest clients' mark-outs after {found['markout_seconds']:g} s",
-            ["client", "volume", "mark-out", "verdict"],
-            clients,
-            f"Counted as informed: {', '.join(found['informed']) or 'nobody'}.",
-        ),
-        Table(
-            f"The desk's fills, in {found['episodes']:,} days",
-            ["", "fills", "bought", "sold"],
-            fills,
-            f"{found['unsound_quotes']:,} crossed or one-sided quotes are left out.",
-        ),
-    ]
-
-
-def calibration_tables(calibration: Record) -> list[Table]:
-    estimates = [
-        [f"game.{key}", number(found["value"]), number(found["standard_error"]), found["source"]]
-        for key, found in calibration["estimates"].items()
-    ]
-    others = [
-        [f"game.{key}", number(calibration["game"][key]), reason]
-        for key, reason in calibration["not_estimated"].items()
-    ]
-    title = f"Estimates from {calibration['episodes']:,} episodes"
-    return [
-        Table(title, ["key", "estimate", "standard error", "from"], estimates),
-        Table("Not estimated", ["key", "value used", "why"], others, "Supply any as key=value."),
-    ]
-
-
 def comparison_table(comparison: Record) -> Table:
     first, second = comparison["first"], comparison["second"]
     parts = ("", "_over_seeds", "_over_paths")
@@ -278,59 +236,3 @@ def diagnosis_tables(diagnosis: Record) -> list[Table]:
             f"Explained variance {number(diagnosis['explained_variance'])}. {diagnosis['verdict']}",
         ),
     ]
-
-
-def swept_keys(rows: Sequence[Record]) -> list[str]:
-    return [column for column in rows[0] if "." in column]
-
-
-def sweep_table(rows: Sequence[Record]) -> Table:
-    keys = ["game", "rank", "point", *swept_keys(rows), "status", "validation_payoff"]
-
-    def cells(row: Record) -> list[str]:
-        shown = [number(row[key]) for key in keys]
-        for name in ("payoff", "regret"):
-            shown.append(estimate(row[name], (row[f"{name}_ci95_low"], row[f"{name}_ci95_high"])))
-        return shown
-
-    header = [key.rpartition(".")[2].replace("_", " ") for key in keys]
-    header += ["test payoff", "test regret"]
-    title = "Points, ranked by validation payoff within each game"
-    return Table(title, header, list(map(cells, rows)), "Intervals are 95%, over seeds and paths.")
-
-
-def _test_of(claim: Record) -> str:
-    bounds = (("above", ">"), ("below", "<"), ("covers", "interval covers"))
-    return " and ".join(f"{sign} {claim[k]:g}" for k, sign in bounds if claim[k] is not None)
-
-
-def claims_tables(out: Path) -> list[Table]:
-    """The verdicts in a sweep's folder, if its file made claims."""
-    if not (out / CLAIMS_FILE).exists():
-        return []
-    rows = [
-        [
-            claim["title"],
-            claim["published"],
-            estimate(claim["mean"], claim["ci95"]),
-            _test_of(claim),
-            claim["holds"] + (f" ({claim['diverged']} diverged)" if claim["diverged"] else ""),
-        ]
-        for claim in read_document(out / CLAIMS_FILE)["claims"]
-    ]
-    note = "± is a 95% interval. A verdict of yes or no needs all of it on one side."
-    return [Table("Claims", ["claim", "published", "ours", "test", "holds"], rows, note)]
-
-
-def plan_table(plan: Record) -> Table:
-    counts = ("runs", "batches", "runs_per_batch", "memory_gb")
-    return Table(
-        f"Plan for {plan['device']}",
-        ["first point", "points", "runs", "batches", "runs a batch", "GB a batch"],
-        [
-            [group["points"][0], str(len(group["points"])), *(number(group[k]) for k in counts)]
-            for group in plan["groups"]
-        ],
-        f"Compilations of the training loop: {plan['compilations']}, one for each group. "
-        f"Memory limit: {number(plan['memory_limit_gb'])} GB.",
-    )

@@ -1,7 +1,7 @@
 # What scripts/leaderboard.py runs. Each method keeps its preset, less what is set here.
 set:
   seeds: 4
-  training: {transitions: 1e6, steps: 100, validations: 1}
+  training: {transitions: 1000000, steps: 100, validations: 1}
   agent.decisions: null
   evaluation: {paths: 256, selection_paths: 256, validation_paths: 16}
 search:  # judged by validation payoff, on a seed that no result uses

@@ -46,7 +46,7 @@ class BrokerDynamics(Dynamics):
         return State(x, dict.fromkeys(_MEMORY, zero) | memory)
 
     def step(
-        self, number: Any, row: Any, state: State, action: jax.Array, shock: jax.Array
+        self, number: jax.Array | int, row: Any, state: State, action: jax.Array, shock: jax.Array
     ) -> tuple[State, Outcome]:
         p, dt, price_change = self.game, self.game.dt, state.memory["price_change"]
         inventory, informed_inventory, impact, signal, flow = state.x

@@ -1,0 +1,64 @@
+"""A sweep's points, claims and plan, as tables."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from brokerjax.reporting.numbers import estimate, number
+from brokerjax.reporting.tables import Record, Table
+from brokerjax.store.files import CLAIMS_FILE, read_document
+
+
+def swept_keys(rows: Sequence[Record]) -> list[str]:
+    return [column for column in rows[0] if "." in column]
+
+
+def sweep_table(rows: Sequence[Record]) -> Table:
+    keys = ["game", "rank", "point", *swept_keys(rows), "status", "validation_payoff"]
+
+    def cells(row: Record) -> list[str]:
+        shown = [number(row[key]) for key in keys]
+        for name in ("payoff", "regret"):
+            shown.append(estimate(row[name], (row[f"{name}_ci95_low"], row[f"{name}_ci95_high"])))
+        return shown
+
+    header = [key.rpartition(".")[2].replace("_", " ") for key in keys]
+    header += ["test payoff", "test regret"]
+    title = "Points, ranked by validation payoff within each game"
+    return Table(title, header, list(map(cells, rows)), "Intervals are 95%, over seeds and paths.")
+
+
+def _test_of(claim: Record) -> str:
+    bounds = (("above", ">"), ("below", "<"), ("covers", "interval covers"))
+    return " and ".join(f"{sign} {claim[k]:g}" for k, sign in bounds if claim[k] is not None)
+
+
+def claims_tables(out: Path) -> list[Table]:
+    """The verdicts in a sweep's folder, if its file made claims."""
+    if not (out / CLAIMS_FILE).exists():
+        return []
+    rows = [
+        [
+            claim["title"],
+            claim["published"],
+            estimate(claim["mean"], claim["ci95"]),
+            _test_of(claim),
+            claim["holds"] + (f" ({claim['diverged']} diverged)" if claim["diverged"] else ""),
+        ]
+        for claim in read_document(out / CLAIMS_FILE)["claims"]
+    ]
+    note = "± is a 95% interval. A verdict of yes or no needs all of it on one side."
+    return [Table("Claims", ["claim", "published", "ours", "test", "holds"], rows, note)]
+
+
+def plan_table(plan: Record) -> Table:
+    counts = ("runs", "batches", "runs_per_batch", "memory_gb")
+    return Table(
+        f"Plan for {plan['device']}",
+        ["first point", "points", "runs", "batches", "runs a batch", "GB a batch"],
+        [
+            [group["points"][0], str(len(group["points"])), *(number(group[k]) for k in counts)]
+            for group in plan["groups"]
+        ],
+        f"Compilations of the training loop: {plan['compilations']}, one for each group. "
+        f"Memory limit: {number(plan['memory_limit_gb'])} GB.",
+    )
