@@ -138,7 +138,7 @@ def test_every_preset_builds_and_is_documented(preset):
 
     assert "time" in policy_template(config).observation_names
     assert f"`{preset}`" in manual
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    manual = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
     assert [key for key in flat_keys(config) if f"`{key.split('.')[-1]}`" not in manual] == []
 
 

@@ -19,6 +19,7 @@ from brokerjax.reporting.tables import run_tables
 from brokerjax.rollout.randomness import Stream
 from brokerjax.runs.assembly import agent_of
 from brokerjax.runs.hardware import Hardware
+from brokerjax.runs.results import choose
 from brokerjax.runs.scoring import score_all
 
 JUDGING = {key: SMALL[key] for key in SMALL if key.startswith(("game", "evaluation"))}
@@ -218,3 +219,11 @@ def test_a_loaded_policy_survives_pickling(trained):
     for method in ("act", "value"):
         first, second = (getattr(p, method)(p.initial_carry(1), seen) for p in (policy, copy))
         assert jax.tree.leaves(first) == jax.tree.leaves(second)
+
+
+@pytest.mark.parametrize(("gain", "chosen"), [(0.01, 0), (0.5, 1), (-0.5, 0)])
+def test_an_earlier_policy_is_saved_only_if_it_is_clearly_better(gain, chosen):
+    last, noise = 100 * np.sin(np.arange(100)), np.tile([1.0, -1], 50)
+
+    assert choose({0: last, 1: last + noise + gain}) == chosen
+    assert choose({0: last * np.nan, 1: last}) == 1

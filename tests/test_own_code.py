@@ -37,6 +37,7 @@ def elsewhere(tmp_path, monkeypatch):
         shutil.copy(path, tmp_path)
         monkeypatch.delitem(sys.modules, path.stem, raising=False)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.syspath_prepend(tmp_path)
 
 

@@ -104,9 +104,10 @@ def test_a_sweep_is_reported_and_takes_more_seeds():
 @pytest.mark.parametrize("log", ["log.parquet", "log.csv"])
 def test_a_log_calibrates_as_it_did(log):
     found, before = brokerjax.calibrate(log)["game"], EXPECTED["calibration"]
-    before = before | {"action_limit": None}  # no default with units is assumed any more
+    before = {key: value for key, value in before.items() if key != "action_limit"}
 
     assert {key: found[key] for key in before} == pytest.approx(before, rel=1e-3, abs=1e-6)
+    assert found["action_limit"] is None  # a default with units is no longer assumed
 
 
 def test_a_sweep_grows():

@@ -166,7 +166,7 @@ def test_a_campaign_ends_in_verdicts(tmp_path):
         "exact": {"extends": "recalibrate"},
         "noisy": {"extends": "recalibrate", "agent.fill_noise": 0.02},
         "filter": {"extends": "certainty-equivalent", "seeds": 1},
-        "fit": {"agent.name": "supervised", "agent.minibatches": 5, "training.transitions": 4e4},
+        "fit": {"agent.name": "supervised", "agent.minibatches": 5, "training.transitions": 2e5},
     }
     claims = [
         {"point": "exact", "measure": "curve.estimated_cost", "above": 5.99e-4, "below": 6.01e-4},

@@ -1,5 +1,9 @@
 # Paired PPO with one ingredient removed at a time (docs/paired-ppo.md).
 base: default
+set:
+  seeds: 3
+  training.validations: 1
+  evaluation: {paths: 256, selection_paths: 16}
 variants:
   everything: {}
   no-mirror: {agent.mirror: false}

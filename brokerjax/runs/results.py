@@ -1,6 +1,6 @@
 """From trained runs to their results: choosing each one's policy, and testing it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import jax
@@ -8,7 +8,7 @@ import numpy as np
 
 from brokerjax.evaluation.measures import Sample
 from brokerjax.evaluation.offline import against_log
-from brokerjax.evaluation.statistics import HEADLINE
+from brokerjax.evaluation.statistics import HEADLINE, describe
 from brokerjax.exact.solution import value_of
 from brokerjax.rollout.logged import Log
 from brokerjax.rollout.policy import Policy
@@ -46,6 +46,18 @@ def _candidates(runs: Sequence[Trained], is_offline: bool) -> list[_Candidate]:
             if not is_offline and 0 < state.best_update < state.updates_done:
                 found.append(_Candidate(index, state.best_policy, int(state.best_update)))
     return found
+
+
+def choose(payoffs: Mapping[int, np.ndarray], needs_proof: bool = True) -> int | None:
+    """The first sound candidate, the last policy, unless the other clearly earns more.
+
+    Between two good policies, a bare comparison of noisy means would often pick the worse.
+    """
+    sound = [key for key, values in payoffs.items() if np.isfinite(values).all()]
+    if len(sound) > 1:
+        gain = np.float64(payoffs[sound[1]]) - payoffs[sound[0]]
+        return sound[int((describe(gain)["ci95"][0] if needs_proof else gain.mean()) > 0)]
+    return next(iter(sound), None)
 
 
 def _unscored(run: Trained, candidates: int) -> Record:
@@ -86,7 +98,7 @@ def _with_offline_measures(test: Record, run: Trained, policy: Policy, log: Log)
 
 
 def record_results(runs: Sequence[Trained], hardware: Hardware, log: Log | None) -> None:
-    """Save whichever candidate earns more on validation paths, and hand the points the results."""
+    """Choose each run's policy on validation paths, save it, and hand the points the results."""
     config, candidates = runs[0].point.config, _candidates(runs, log is not None)
     entries = [(runs[c.run].point.config.game, c.policy) for c in candidates]
     validated, tested = (
@@ -98,8 +110,9 @@ def record_results(runs: Sequence[Trained], hardware: Hardware, log: Log | None)
         result, value = _unscored(run, len(own)), value_of(run.point.config.game)
         payoffs = {i: Sample({"payoff": validated[i]["payoff"]}).summary() for i in own}
         tests = {i: Sample(tested[i] | frozen[run.point], value).summary() for i in own}
-        sound = [i for i in own if np.isfinite(payoffs[i]["payoff"])]
-        best = max(sound, key=lambda i: payoffs[i]["payoff"], default=None)
+        # A seed that the first release finished must get the same policy if it is scored again.
+        needs_proof = not run.point.folder.began_in_first_release()
+        best = choose({i: validated[i]["payoff"] for i in own}, needs_proof)
         if best is not None and np.isfinite(tests[best]["payoff"]):
             (_, policy, update), test = candidates[best], tests[best]
             write_policy(run.point.folder.policy_file(run.seed), policy)
