@@ -15,9 +15,9 @@ ROOT = Path(__file__).parents[1]
     ("words", "budgets"),
     [
         (["default", "seeds=256"], {"update": 2500, "command": 1_300_000}),
-        (["wide"], {"update": 35_000}),
-        (["td3"], {"update": 10_000}),
-        (["market-making"], {"update": 5000}),
+        (["wide"], {"update": 11_000}),
+        (["td3"], {"update": 4000}),
+        (["market-making"], {"update": 1300}),
         (["train/learning-rates.yaml", "--sweep", "--cards", "4"], {"update": 2500}),
     ],
     ids=lambda value: value[0] if isinstance(value, list) else "",

@@ -1,9 +1,5 @@
 # Paired PPO with one ingredient removed at a time (docs/paired-ppo.md).
 base: default
-set:
-  seeds: 3
-  training.validations: 1
-  evaluation: {paths: 256, selection_paths: 16}
 variants:
   everything: {}
   no-mirror: {agent.mirror: false}
@@ -11,7 +7,7 @@ variants:
   no-twins: {agent.paired: false}
   mlp-critic: {agent.network.critic: mlp}
   mlp-actor: {agent.network.actor: mlp}
-  no-splines: {agent.network.splines: false}
+  no-urgency: {agent.network.urgency: false}
   running-reward: {agent.reward: running}
   narrow-exploration: {agent.exploration: 0.031, agent.final_exploration_share: 1}
   squared-critic-loss: {agent.huber_delta: 1}

@@ -1,6 +1,4 @@
 # Paired PPO in markets with no answer key (docs/markets.md). Its rivals are in controllers.yaml.
-set:
-  seeds: 3
 variants:
   spread: {extends: spread}
   regimes: {extends: regimes}

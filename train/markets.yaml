@@ -3,8 +3,6 @@ base: default
 set:
   game.action_limit: null
   seeds: 2
-  training.validations: 1
-  evaluation: {paths: 256, selection_paths: 16}
 variants:
   half-cost: {game.execution_cost: 0.0006}
   double-cost: {game.execution_cost: 0.0024}

@@ -67,4 +67,6 @@ def shift(
     own += jnp.dot(directions, is_chosen * lengths, precision=full_precision())
     along = jnp.dot(directions.T, own, precision=full_precision())
     mixture = plain + extra * jnp.exp(lengths * along - lengths**2 / 2).mean(0)
-    return shocks.at[:, :count].set(own.reshape(len(shocks), count, -1)), (plain + extra) / mixture
+    # Not `.at[].set`: its empty indices crash JAX 0.11 when it compiles for several devices.
+    moved = jnp.hstack([own.reshape(len(shocks), count, -1), shocks[:, count:]])
+    return moved, (plain + extra) / mixture

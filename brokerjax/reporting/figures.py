@@ -61,7 +61,7 @@ def learning_curves(runs: Mapping[str, Record]) -> Figure:
     levels = {name: test[measure] for name, test in fixed_rules(first).items()}
     dashes = cycle([(0, (1, 4)), ":", "--", "-.", "-"])
     for (name, level), dash in zip(levels.items(), dashes, strict=False):
-        if level > 1e-8 * max(levels.values()) or measure == "payoff":
+        if level > 1e-6 * max(levels.values()) or measure == "payoff":
             lines[name] = axes.axhline(level, color="0.35", lw=1, ls=dash)
     axes.set(xlabel="transitions a seed", ylabel=f"{MEASURE_NAMES[measure]} on validation paths")
     axes.set_yscale("log" if measure == "regret" else "symlog")

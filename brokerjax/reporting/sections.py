@@ -20,6 +20,7 @@ from brokerjax.reporting.conduct import MOST_SEEDS, Plot, conduct_plots
 from brokerjax.reporting.numbers import number
 from brokerjax.reporting.tables import Record, Table
 from brokerjax.runs.diagnosis import has_critic, usual_diagnosis
+from brokerjax.store.files import plain
 from brokerjax.store.folder import RunFolder
 from brokerjax.sweeps.summary import summary_rows
 
@@ -69,7 +70,7 @@ def _critic_sections(folder: RunFolder) -> Iterator[Section]:
     if (diagnosis := folder.diagnosis()) is None:
         if not has_critic(folder.config()):
             return
-        diagnosis = usual_diagnosis(folder, MOST_SEEDS)
+        diagnosis = plain(usual_diagnosis(folder, MOST_SEEDS))
     yield tables.diagnosis_tables(diagnosis)[-1]
     caption = f"One dot for each state of {len(diagnosis['runs'])} seeds; the largest lie outside."
     yield Plot("ranking", "The ranking test", figures.ranking_scatter(diagnosis), caption)

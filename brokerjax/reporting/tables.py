@@ -231,7 +231,7 @@ def diagnosis_tables(diagnosis: Record) -> list[Table]:
             ],
         ),
         _ranking_table(
-            f"Ranking actions {settings['gap']:g} apart, in {settings['states']} states a seed",
+            f"Ranking actions {settings['gap']:.3g} apart, in {settings['states']} states a seed",
             diagnosis,
             f"Explained variance {number(diagnosis['explained_variance'])}. {diagnosis['verdict']}",
         ),

@@ -23,7 +23,7 @@ from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, stream_key
 from brokerjax.runs.assembly import frozen_policy
 from brokerjax.runs.hardware import Hardware
-from brokerjax.teams import TEAM
+from brokerjax.teams import TEAM, place_in_team
 from brokerjax.training.sharding import as_placed, over_runs, place
 
 Entry = tuple[Game, Policy]
@@ -39,7 +39,7 @@ def _program(mesh: Mesh, paths: Paths) -> Program:
     def score(
         problem: Problem, policy: Policy, tail: Tail | None, teacher: Any, stream: Any, seed: Any
     ) -> Any:
-        own = {"total": portion, "block": block, "first": portion * jax.lax.axis_index(TEAM)}
+        own = {"total": portion, "block": block, "first": portion * place_in_team()}
         key = stream_key(stream, seed)
         return score_paths(problem, policy, paths._replace(key=key, **own), tail, teacher)
 
