@@ -35,7 +35,7 @@ test-slurm: $(VENV)/.installed-dev
 test-h100:
 	$(PYTHON) -m venv $(VENV)-cuda
 	$(VENV)-cuda/bin/pip install --quiet --editable . pytest pytest-xdist hypothesis \
-		'jax[cuda13]==0.11.2' $(shell grep ^tfp-nightly constraints.txt)
+		'jax[cuda13]==0.11.2' flax==0.12.12 $(shell grep ^tfp-nightly constraints.txt)
 	$(VENV)-cuda/bin/pytest --numprocesses 2 -rP tests/test_h100.py
 
 benchmark: $(VENV)/.installed-benchmark

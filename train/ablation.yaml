@@ -1,5 +1,8 @@
 # Paired PPO with one ingredient removed at a time (docs/paired-ppo.md).
 base: default
+set:  # the networks with the hint, which the table was measured with
+  agent.network: {urgency: true, splines: false, actor_mlp_share: 0.1}
+  agent.minibatches: 20
 variants:
   everything: {}
   no-mirror: {agent.mirror: false}

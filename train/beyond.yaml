@@ -1,16 +1,13 @@
 # Our answers to the questions that the published study leaves open (docs/beyond.md).
-set:
-  seeds: 3
-  evaluation: {paths: 1000, selection_paths: 256}
 variants:
   partial: {extends: partial}
   lstm: {extends: lstm}
   residual: {extends: residual}
-  residual-high-cost: {extends: residual, game.execution_cost: 0.0018}
-  residual-same-cost: {extends: residual, game.execution_cost: 0.0012}
+  residual-high-cost: {extends: residual, game.execution_cost: 0.0018, evaluation.paths: 4000}
+  residual-same-cost: {extends: residual, game.execution_cost: 0.0012, evaluation.paths: 4000}
   recalibrate: {extends: recalibrate}
   recalibrate-noisy: {extends: recalibrate, agent.fill_noise: 0.1}
-  recalibrate-high-cost: {extends: recalibrate, game.execution_cost: 0.0018}
+  recalibrate-high-cost: {extends: recalibrate, game.execution_cost: 0.0018, evaluation.paths: 4000}
 claims:
   - {title: "Partial information: LQ loss", published: about 21.8,
      point: partial, measure: lq_loss, below: 0.02}

@@ -68,7 +68,10 @@ def diagnose(
         )
 
     entries = [
-        (*jax.tree.map(np.float64, (dynamics, policy)), np.uint32(seed))
+        (
+            *jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), (dynamics, policy)),
+            np.uint32(seed),
+        )
         for seed, policy in policies.items()
     ]
     mesh = mesh_for(hardware.devices, len(entries))
