@@ -34,7 +34,13 @@ def trust_region_step(
         point = start + _SHRINK**tries * full_step
         return (tries < _BACKTRACKS) & ~((loss(point) < before) & (kl(point) <= max_kl))
 
-    tries = jax.lax.while_loop(is_refused, lambda tries: tries + 1, jnp.zeros((), int))
+    # The verdict is carried: vmap computes a loop's test twice, and if rounding makes the two
+    # disagree, the loop never ends.
+    tries, _ = jax.lax.while_loop(
+        lambda search: search[1],
+        lambda search: (search[0] + 1, is_refused(search[0] + 1)),
+        (jnp.array(-1), jnp.array(True)),
+    )
     return jnp.where(tries < _BACKTRACKS, start + _SHRINK**tries * full_step, start)
 
 
