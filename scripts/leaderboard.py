@@ -13,12 +13,12 @@ configure_process()
 
 import jax  # noqa: E402
 import yaml  # noqa: E402
-from brokerjax.reporting.markup import markdown  # noqa: E402
-from brokerjax.reporting.numbers import estimate  # noqa: E402
 
 import brokerjax  # noqa: E402
 from brokerjax.config.loading import flatten, read_source  # noqa: E402
 from brokerjax.evaluation.measures import Sample  # noqa: E402
+from brokerjax.reporting.markup import markdown  # noqa: E402
+from brokerjax.reporting.numbers import estimate  # noqa: E402
 from brokerjax.reporting.tables import Table  # noqa: E402
 from brokerjax.rollout.randomness import Stream  # noqa: E402
 from brokerjax.runs.assembly import agent_of  # noqa: E402
