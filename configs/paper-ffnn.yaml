@@ -1,6 +1,6 @@
 # Plain PPO with ReLU feed-forward networks, by the published protocol.
 # The study fixes the budget, the paths, the reward, ReLU and the starting exploration. The rest
-# are common PPO defaults, assumed and never tuned toward its figures.
+# are Stable-Baselines3's defaults, and were never tuned toward its figures.
 agent:
   name: ppo
   paired: false
@@ -13,14 +13,15 @@ agent:
   learning_rate: 3e-4
   final_learning_rate_share: 1.0
   critic_learning_rate_share: 1.0
+  adam_epsilon: 1e-5
   discount: 0.99
   gae_lambda: 0.95
-  advantage_scaling: standardise
+  advantage_scaling: minibatch
   max_gradient_norm: 0.5
   joint_gradient_clip: true
-  paths: 2
-  epochs: 4
-  minibatches: 10
+  paths: 1  # the whole episode that is nearest to 2,048 steps
+  epochs: 10
+  minibatches: 79  # of at most 64 steps
   network:
     actor: mlp
     critic: mlp
@@ -28,6 +29,8 @@ agent:
     activation: relu
     splines: false
     midprice: true
+    orthogonal: true
+    scale_inputs: false
     scale_outputs: false
 evaluation:
   paths: 250

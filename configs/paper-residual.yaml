@@ -6,6 +6,6 @@ agent:
   base_execution_cost: 0.0012
   critic_warmup_updates: 100
 training:
-  transitions: 9e6  # 100 warm-up and 800 joint updates of 2 paths
+  transitions: 4.5e6  # 100 warm-up and 800 joint updates
 evaluation:
   paths: 100

@@ -1,7 +1,7 @@
 # The published recurrent network fitted to the reference's actions.
 extends: paper-supervised-ffnn
 agent:
-  sequence_steps: 25
+  minibatches: 40
+  sequence_steps: 125
   network:
-    lstm: 32  # in place of the first hidden layer
-    hidden: [64]
+    lstm: 256

@@ -1,25 +1,26 @@
 # Every experiment of Wong and Campajola (arXiv:2610.03598); see docs/published-study.md.
 # Each claim's test states the study's conclusion, and was fixed before the campaign was run.
-base:
-  - paper-ffnn
-  - paper-ffnn-no-flow
-  - paper-first-order
-  - paper-no-midprice
-  - paper-reward-x100
-  - paper-shaping
-  - paper-ffnn-partial
-  - paper-lstm
-  - paper-lstm-no-flow
-  - paper-lstm-partial
-  - paper-supervised-ffnn
-  - paper-supervised-ffnn-no-flow
-  - paper-supervised-lstm
-  - paper-supervised-lstm-no-flow
-  - certainty-equivalent
-  - paper-residual
-  - paper-residual-same-cost
-  - paper-residual-high-cost
-  - paper-residual-wider
+# The LSTMs have 32 units, not their presets' 256, which would take over a day of one CPU core.
+variants:
+  paper-ffnn: {extends: paper-ffnn}
+  paper-ffnn-no-flow: {extends: paper-ffnn-no-flow}
+  paper-first-order: {extends: paper-first-order}
+  paper-no-midprice: {extends: paper-no-midprice}
+  paper-reward-x100: {extends: paper-reward-x100}
+  paper-shaping: {extends: paper-shaping}
+  paper-ffnn-partial: {extends: paper-ffnn-partial}
+  paper-lstm: {extends: paper-lstm, agent.network.lstm: 32}
+  paper-lstm-no-flow: {extends: paper-lstm-no-flow, agent.network.lstm: 32}
+  paper-lstm-partial: {extends: paper-lstm-partial, agent.network.lstm: 32}
+  paper-supervised-ffnn: {extends: paper-supervised-ffnn}
+  paper-supervised-ffnn-no-flow: {extends: paper-supervised-ffnn-no-flow}
+  paper-supervised-lstm: {extends: paper-supervised-lstm, agent.network.lstm: 32}
+  paper-supervised-lstm-no-flow: {extends: paper-supervised-lstm-no-flow, agent.network.lstm: 32}
+  certainty-equivalent: {extends: certainty-equivalent}
+  paper-residual: {extends: paper-residual}
+  paper-residual-same-cost: {extends: paper-residual-same-cost}
+  paper-residual-high-cost: {extends: paper-residual-high-cost}
+  paper-residual-wider: {extends: paper-residual-wider}
 claims:
   - {title: "No flow: FFNN comes near the optimum (LQ loss)", published: 0.045 ± 0.031,
      point: paper-ffnn-no-flow, measure: lq_loss, below: 0.12}

@@ -1,5 +1,6 @@
 """Temporal-difference errors and generalised advantage estimation over whole episodes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import chex
@@ -65,8 +66,11 @@ def discounted_sums(terms: jax.Array, decay: jax.Array | float) -> jax.Array:
     return jax.lax.scan(earlier, jnp.zeros_like(terms[0]), terms, reverse=True)[1]
 
 
-def standardise(advantages: jax.Array) -> jax.Array:
-    return (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+def standardise(
+    advantages: jax.Array, mean: Callable[[jax.Array], jax.Array] = jnp.mean
+) -> jax.Array:
+    centred = advantages - mean(advantages)
+    return centred / (jnp.sqrt(mean(centred**2)) + 1e-8)
 
 
 def scale_robustly(advantages: jax.Array) -> jax.Array:

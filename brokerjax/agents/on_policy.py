@@ -27,6 +27,7 @@ from brokerjax.networks.encoder import Features
 from brokerjax.networks.policy import NetworkPolicy
 from brokerjax.pytrees import take
 from brokerjax.rollout.simulator import Experience, Simulator, twin_difference
+from brokerjax.teams import team_mean
 
 
 class OnPolicyState(NamedTuple):
@@ -199,6 +200,9 @@ class OnPolicy(struct.PyTreeNode):
             policy, take(batch.actor_memory, 0), batch.features
         )
         log_ratio = distribution.log_prob(batch.actions) - batch.log_probabilities
+        if self.settings.advantage_scaling == "minibatch":
+            advantages = standardise(batch.advantages, lambda values: team_mean(mean(values)))
+            batch = batch._replace(advantages=advantages)
         objective, metrics = self.objective(log_ratio, batch, mean)
         entropy = mean(jnp.broadcast_to(distribution.entropy(), log_ratio.shape))
         if self.settings.distribution != "softmax":

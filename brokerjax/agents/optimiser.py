@@ -23,7 +23,8 @@ class Learner(NamedTuple):
 def _optimiser(settings: GradientSettings, rate: Any) -> optax.GradientTransformation:
     name, clip = settings.optimiser, optax.clip_by_global_norm(settings.max_gradient_norm)
     if name == "adam":  # on one vector: a kernel for each layer takes longer to compile and launch
-        return optax.flatten(optax.chain(clip, optax.adam(rate, b1=settings.momentum)))
+        adam = optax.adam(rate, b1=settings.momentum, eps=settings.adam_epsilon)
+        return optax.flatten(optax.chain(clip, adam))
     factory = (
         resolve(name) if ":" in name else getattr(optax, name, getattr(optax.contrib, name, None))
     )

@@ -20,6 +20,7 @@ QUADRATIC_SCALE = 1 / 8
 CRITIC_MLP_SHARE = 1 / 10
 WEIGHT_RATE, GROWTH_RATE = 8, 14
 KNOTS = 10
+ACTOR_GAIN, CRITIC_GAIN = 0.01, 1.0  # of an orthogonal output layer, as in Stable-Baselines3
 REMEMBERED_FEATURES = 2
 _FEW_TERMS = 64
 Memory = tuple[jax.Array, ...]  # an LSTM's, or empty
@@ -44,17 +45,21 @@ Dense = partial(nn.Dense, dot_general=_product)
 
 
 class Perceptron(nn.Module):
-    """Hidden layers, then an output layer that starts at zero."""
+    """Hidden layers, then an output layer that starts at zero, unless they are `orthogonal`."""
 
     settings: NetworkSettings
     outputs: int
+    output_gain: float = 0.0
 
     @nn.compact
     def __call__(self, inputs: jax.Array) -> jax.Array:
         activation = {"tanh": nn.tanh, "relu": nn.relu}[self.settings.activation]
+        hidden, last = nn.initializers.lecun_normal(), nn.initializers.zeros
+        if self.settings.orthogonal:
+            hidden, last = map(nn.initializers.orthogonal, (2**0.5, self.output_gain))
         for width in self.settings.hidden:
-            inputs = activation(Dense(width)(inputs))
-        return Dense(self.outputs, kernel_init=nn.initializers.zeros)(inputs)
+            inputs = activation(Dense(width, kernel_init=hidden)(inputs))
+        return Dense(self.outputs, kernel_init=last)(inputs)
 
 
 class Spline(nn.Module):
@@ -87,13 +92,15 @@ def _users_output(reference: str, outputs: int, inputs: jax.Array) -> jax.Array:
     return output
 
 
-def _free_form(settings: NetworkSettings, form: str, outputs: int, inputs: jax.Array) -> Any:
+def _free_form(
+    settings: NetworkSettings, form: str, outputs: int, inputs: jax.Array, gain: float = CRITIC_GAIN
+) -> Any:
     """The part of a network that assumes nothing about its inputs."""
     if ":" in form:
         return _users_output(form, outputs, inputs)
     if not form.endswith("mlp"):
         return 0.0
-    output = Perceptron(settings, outputs, name="mlp")(inputs)
+    output = Perceptron(settings, outputs, gain, name="mlp")(inputs)
     shares = {"mlp": 1, "gains+mlp": settings.actor_mlp_share, "quadratic+mlp": CRITIC_MLP_SHARE}
     return shares[form] * output
 
@@ -178,6 +185,7 @@ class Network(nn.Module):
     settings: NetworkSettings
     form: str
     outputs: int = 1
+    output_gain: float = CRITIC_GAIN
 
     @nn.compact
     def __call__(
@@ -191,7 +199,7 @@ class Network(nn.Module):
             )
             with jax.default_matmul_precision(full_precision()):
                 memory, summary = scanned(s.lstm, name="lstm")(memory, summary)
-        output = _free_form(s, self.form, self.outputs, summary)
+        output = _free_form(s, self.form, self.outputs, summary, self.output_gain)
         if not _has_weights_over_time(self.form):
             return memory, output
 

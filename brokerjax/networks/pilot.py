@@ -105,4 +105,7 @@ def encoder_for(game: Game, settings: NetworkSettings) -> Encoder:
     if own is not None:
         return own
     names = tuple(name for name in game.state_names if name not in game.hidden_names)
-    return ScaledState(*measure(game), names, settings.splines)
+    found = measure(game)
+    if not settings.scale_inputs:
+        found = found._replace(centres=0 * found.centres, scales=np.ones_like(found.scales))
+    return ScaledState(*found, names, settings.splines)

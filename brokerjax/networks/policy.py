@@ -11,7 +11,7 @@ from brokerjax.errors import InputError
 from brokerjax.games.actions import Bounds, clip
 from brokerjax.games.observation import Columns
 from brokerjax.networks.encoder import Encoder, Features
-from brokerjax.networks.modules import Memory, Network, initial_memory
+from brokerjax.networks.modules import ACTOR_GAIN, Memory, Network, initial_memory
 from brokerjax.networks.settings import NetworkSettings
 from brokerjax.rollout.policy import LinearPolicy, Policy
 
@@ -96,7 +96,8 @@ class NetworkPolicy(Policy):
 
     @property
     def actor(self) -> Network:
-        return Network(self.settings, self.settings.actor, np.size(self.encoder.units.action))
+        actions = np.size(self.encoder.units.action)
+        return Network(self.settings, self.settings.actor, actions, ACTOR_GAIN)
 
     def initialised(self, key: jax.Array) -> Self:
         """A copy with fresh weights for choosing actions."""

@@ -21,6 +21,8 @@ class NetworkSettings(Settings):
     lstm: Annotated[Whole, Field(ge=0, le=4096)] = 0
     splines: bool = True
     actor_mlp_share: Positive = 0.025
+    orthogonal: bool = False
+    scale_inputs: bool = True
     scale_outputs: bool = True
     information: Information = "full"
     books: Literal["none", "flow", "flow+inventory"] = "none"

@@ -22,8 +22,9 @@ def _config_from_1(config: Document) -> None:
     config["training"] |= {"engine": "auto", "start_from": None}
     config["game"] = {"name": "broker", **config["game"]}
     if "network" in (agent := config["agent"]):
-        agent["optimiser"] = "adam"
+        agent |= {"optimiser": "adam", "adam_epsilon": 1e-8}
         agent["network"] |= {"splines": False, "actor_mlp_share": 0.1}
+        agent["network"] |= {"orthogonal": False, "scale_inputs": True}
 
 
 def _add_regret(record: Any) -> None:

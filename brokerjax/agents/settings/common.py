@@ -125,6 +125,7 @@ class GradientSettings(AgentSettings):
 
     network: NetworkSettings = NetworkSettings()
     optimiser: str = "adam"
+    adam_epsilon: Positive = 1e-8
     learning_rate: Positive = 1.6e-3
     final_learning_rate_share: Share = 0.0
     max_gradient_norm: Positive = 0.1

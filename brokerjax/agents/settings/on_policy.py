@@ -14,7 +14,7 @@ _PRODUCTS_WORTH_DIVIDING = 4e6
 
 class OnPolicySettings(ModelFreeSettings):
     sequence_steps: Count = 1
-    advantage_scaling: Literal["robust", "standardise"] = "robust"
+    advantage_scaling: Literal["robust", "standardise", "minibatch"] = "robust"
     distribution: DistributionForm = "gaussian"
     speeds: SpeedCount = 41
     exploration: Positive = 1.8

@@ -27,7 +27,10 @@ class BrokerEncoder(struct.PyTreeNode):
 
     @classmethod
     def of(cls, game: Broker, settings: NetworkSettings) -> Self:
-        return cls(scales_of(game, with_hint=settings.urgency), settings)
+        scales = scales_of(game, with_hint=settings.urgency)
+        if not settings.scale_inputs:
+            scales = scales._replace(initial_price=game.initial_price)
+        return cls(scales, settings)
 
     @property
     def observation_names(self) -> tuple[str, ...]:
@@ -58,6 +61,8 @@ class BrokerEncoder(struct.PyTreeNode):
 
     def encode(self, books: Any, seen: Columns) -> tuple[Books | None, Features]:
         settings, scales = self.settings, self.scales
+        if not settings.scale_inputs:
+            scales = scales._replace(speed=1, inventory=1, impact=1, signal=1, price=1)
         books = None if settings.books == "none" else update_books(books, seen)
         inventories: list[Any] = [(seen["broker_inventory"], scales.broker_grace)]
         exogenous = [seen.get("uninformed_flow", 0 * seen["impact"]) / scales.speed]
@@ -73,7 +78,8 @@ class BrokerEncoder(struct.PyTreeNode):
         elif settings.information != "full":
             others.append(seen["last_action"] / scales.speed)
         if settings.midprice:
-            others.append(seen["price_change"] / scales.price)
+            origin = 0 if scales.initial_price is None else scales.initial_price
+            others.append((origin + seen["price_change"]) / scales.price)
 
         held = [q / scales.inventory for q, _ in inventories]
         state, clock = jnp.stack([*held, *others, *exogenous], -1), self._clock(seen["time"])

@@ -23,6 +23,7 @@ class Scales(NamedTuple):
     initial_informed_inventory: float
     price: float
     money: float
+    initial_price: float | None = None  # for a network that reads the midprice as it is
 
 
 def _memory(reversion: float, horizon: float) -> float:
