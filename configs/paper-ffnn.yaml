@@ -1,6 +1,6 @@
 # Plain PPO with ReLU feed-forward networks, by the published protocol.
 # The study fixes the budget, the paths, the reward, ReLU and the starting exploration. The rest
-# are Stable-Baselines3's defaults, and were never tuned toward its figures.
+# are Stable-Baselines3's defaults, with the scaled inputs that its guide advises.
 agent:
   name: ppo
   paired: false
@@ -30,7 +30,6 @@ agent:
     splines: false
     midprice: true
     orthogonal: true
-    scale_inputs: false
     scale_outputs: false
 evaluation:
   paths: 250

@@ -16,7 +16,6 @@ agent:
     splines: false
     midprice: true
     orthogonal: true
-    scale_inputs: false
     scale_outputs: false
 evaluation:
   paths: 250

@@ -9,6 +9,7 @@ variants:
   paper-reward-x100: {extends: paper-reward-x100}
   paper-shaping: {extends: paper-shaping}
   paper-ffnn-partial: {extends: paper-ffnn-partial}
+  raw-inputs: {extends: paper-no-midprice, agent.network.scale_inputs: false}
   paper-lstm: {extends: paper-lstm, agent.network.lstm: 32}
   paper-lstm-no-flow: {extends: paper-lstm-no-flow, agent.network.lstm: 32}
   paper-lstm-partial: {extends: paper-lstm-partial, agent.network.lstm: 32}
