@@ -4,6 +4,7 @@ Call these in float64. One step's choice moves the payoff by about 1e-4, less th
 of a large value.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -15,14 +16,15 @@ from brokerjax.games.actions import Bounds, bounds_of
 from brokerjax.games.base import Game, RewardForm
 from brokerjax.games.dynamics import Dynamics
 from brokerjax.networks.pilot import action_scales
-from brokerjax.pytrees import row_of, take
-from brokerjax.rollout.episodes import Episodes, play
+from brokerjax.platforms import on_cpu
+from brokerjax.pytrees import row_of, select, take
+from brokerjax.rollout.episodes import Step, play, potential_at, tally
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import game_shocks
 
 FORMS = ("centred", "one_sided")
 _VARIANCE_PATHS = 128
-_STATES_AT_ONCE = 4
+_CPU_STATES_AT_ONCE, _STATES_AT_ONCE = 4, 32
 
 
 class Probe(NamedTuple):
@@ -75,14 +77,15 @@ def empty_critic(actions: jax.Array, own: jax.Array) -> jax.Array:
     return -((actions - own) ** 2).sum(-1)
 
 
-def _critics_view(policy: Policy, episodes: Episodes, step: jax.Array, probe: Probe) -> jax.Array:
-    """Q of the actions played at `step`: the policy's own, or else r + γV(next state)."""
-    seen = (episodes.carries, episodes.observations)
+def _critics_view(policy: Policy, taken: Step, after: Step, probe: Probe, steps: int) -> jax.Array:
+    """Q of the actions `taken`: the policy's own, or else r + γV(next state)."""
     if "q_value" in policy.abilities:
-        return policy.q_value(*take(seen, step), episodes.proposed_actions[step])
-    following = jnp.minimum(step + 1, len(episodes.observations) - 1)
-    later = jnp.where(following > step, policy.value(*take(seen, following)), 0)
-    return episodes.rewards(probe.reward, probe.potential)[step] + probe.discount * later
+        return policy.q_value(taken.carry, taken.observation, taken.proposed_action)
+    is_last = taken.number == steps - 1
+    later = probe.discount * policy.value(after.carry, after.observation)
+    if probe.potential is not None:  # that of the state before is the same for every action
+        later += potential_at(row_of(probe.potential, after.number), after.state.x)
+    return taken.outcome.reward_in(probe.reward, is_last) + jnp.where(is_last, 0, later)
 
 
 def trial(
@@ -110,10 +113,20 @@ def compare_actions(
 ) -> Comparisons:
     """Play to a state, force each action for one step, then let the policy finish.
 
-    All actions meet the same future shocks.
+    All actions meet the same future shocks. Their shared past is played once.
     """
+    steps, paths = dynamics.game.steps, 2 * len(FORMS) * probe.rollouts
+    foreseen, play_part = (
+        policy.foresee(jnp.arange(steps) * dynamics.game.dt),
+        partial(tally, dynamics, policy),
+    )
 
-    def at_state(number: jax.Array) -> Comparisons:
+    def add_reward(total: Any, taken: Step) -> jax.Array:
+        reward = taken.outcome.reward_in("terminal", taken.number == steps - 1)
+        return reward if total is None else total + reward
+
+    def at_state(number: jax.Array, first: jax.Array, last: jax.Array) -> Comparisons:
+        """Its step and the next lie between `first` and `last`."""
         step, side, shocks = trial(dynamics.game, key, number, probe)
 
         def deviate(carry: Any, observation: jax.Array, now: Any) -> tuple[Any, jax.Array]:
@@ -121,16 +134,31 @@ def compare_actions(
             tried = actions_to_try(own[: probe.rollouts], number, side, probe, dynamics.bounds)
             return carry, jnp.where(now == step, tried, own)
 
-        episodes = play(dynamics, policy, shocks, numbers, decider=deviate)
-        q, payoff = _critics_view(policy, episodes, step, probe), episodes.rewards().sum(0)
-        own = policy.act(*take((episodes.carries, episodes.observations), step))[1]
-        empty = empty_critic(episodes.proposed_actions[step], own)
+        def note(noted: Any, now: Step) -> tuple[Step, Step, jax.Array]:
+            taken, after, total = noted or (now, now, None)
+            is_due, is_next = now.number == step, now.number == step + 1
+            return select(is_due, now, taken), select(is_next, now, after), add_reward(total, now)
+
+        _, (state, carry) = play_part(shocks[..., :1], add_reward, between=(0, first))
+        start = take(state, (..., np.zeros(paths, int))), take(carry, np.zeros(paths, int))
+        (taken, after, payoff), start = play_part(
+            shocks, note, jnp.arange(steps), deviate, between=(first, last), start=start
+        )
+        payoff += play_part(shocks, add_reward, between=(last, steps), start=start)[0]
+        q = _critics_view(policy, taken, after, probe, steps)
+        empty = empty_critic(taken.proposed_action, policy.act(taken.carry, taken.observation)[1])
         critic, nobody, truth = map(second_less_first, (q, empty, payoff))
         return Comparisons(step, critic.mean(-1), nobody.mean(-1), truth)
 
-    numbers, at_once = jnp.arange(dynamics.game.steps), min(_STATES_AT_ONCE, probe.states)
-    foreseen = policy.foresee(numbers * dynamics.game.dt)
-    return jax.lax.map(at_state, jnp.arange(probe.states), batch_size=at_once)
+    at_once = min(_CPU_STATES_AT_ONCE if on_cpu() else _STATES_AT_ONCE, probe.states)
+    numbers = np.minimum(np.arange(-(-probe.states // at_once) * at_once), probe.states - 1)
+    blocks = numbers.reshape(-1, at_once)
+    firsts = blocks[:, 0] * steps // probe.states
+    lasts = np.minimum((blocks[:, -1] + 1) * steps // probe.states + 2, steps)
+    found = jax.lax.map(
+        lambda own: jax.vmap(at_state, (0, None, None))(*own), (blocks, firsts, lasts)
+    )
+    return jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2)[: probe.states], found)
 
 
 def explained_variance(dynamics: Dynamics, policy: Policy, key: jax.Array, probe: Probe) -> Any:

@@ -73,7 +73,7 @@ def _totals(
             return scores
         return {name: _over_episode(name)[0](totals[name], scores[name]) for name in scores}
 
-    totals, final_state = tally(dynamics, policy, shocks, add, **how)
+    totals, (final_state, _) = tally(dynamics, policy, shocks, add, **how)
     steps = dynamics.game.steps
     return {k: v / steps if _over_episode(k)[1] else v for k, v in totals.items()}, final_state
 

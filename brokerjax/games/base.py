@@ -109,6 +109,11 @@ class Game(Traced):
 
         return StepDynamics.checked(self)
 
+    @property
+    def risk_penalty(self) -> tuple[str, float] | None:
+        """The field that charges for holding risk, and a size at which it begins to matter."""
+        return None
+
     def simplified(self) -> Self:
         """The nearest game that may have an answer, which controllers and shaping go by."""
         return self

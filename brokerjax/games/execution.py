@@ -37,6 +37,10 @@ class Execution(Game):
     def action_bounds(self) -> Any:
         return None if self.action_limit is None else (-self.action_limit, self.action_limit)
 
+    @property
+    def risk_penalty(self) -> tuple[str, float]:
+        return "running_penalty", self.execution_cost / self.horizon**2
+
     def start(self) -> Any:
         return [self.initial_inventory, 0.0, 0.0]
 

@@ -97,10 +97,12 @@ class ActionCritic(struct.PyTreeNode):
         parts = (self.parts(policy, features, actions, which) for which in range(self.count))
         return jnp.stack([value + self.interval * effect for value, effect in parts])
 
-    def effects_on_grid(self, policy: NetworkPolicy, features: Features, count: int) -> jax.Array:
-        """The first critic's A for each value of the one action, on a new first axis."""
+    def effects_on_grid(
+        self, policy: NetworkPolicy, features: Features, count: int, which: int = 0
+    ) -> jax.Array:
+        """One critic's A for each value of the one action, on a new first axis."""
         grid = jnp.expand_dims(policy.grid(count), range(1, features.state.ndim + 1))
-        return self.parts(policy, features, grid)[1]
+        return self.parts(policy, features, grid, which)[1]
 
     def next_memory(self, policy: NetworkPolicy, memory: Memory, features: Features) -> Memory:
         return memory

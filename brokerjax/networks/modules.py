@@ -267,3 +267,14 @@ class StateRate(nn.Module):
     def __call__(self, features: Features) -> jax.Array:
         terms = jnp.concatenate([features.state, features.hints], -1)
         return _polynomial(self.settings, features.clock, terms, 1.0)
+
+
+class Expectile(nn.Module):
+    """A function of the state with the size of A, in the critic's form."""
+
+    settings: NetworkSettings
+
+    @nn.compact
+    def __call__(self, features: Features) -> jax.Array:
+        _, output = Network(self.settings, self.settings.critic, name="state")((), features)
+        return output[..., 0] / QUADRATIC_SCALE + Level(self.settings, name="level")(features)

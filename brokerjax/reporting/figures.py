@@ -207,3 +207,27 @@ def heat_map(rows: Sequence[Record], across: str, down: str, measure: str) -> Fi
     )
     bar.minorticks_off()
     return figure
+
+
+def frontier(lines: Mapping[str, Sequence[Record]], key: str) -> Figure:
+    """Each line is summary rows in order of the penalty `key`."""
+    figure, (axes,) = _panels(1, 4.5)
+    handles = {}
+    for (label, rows), marker in zip(lines.items(), cycle("o^sv"), strict=False):
+        x, y = (
+            np.array(
+                [[row[name + end] for end in ("", "_ci95_low", "_ci95_high")] for row in rows],
+                float,
+            ).T
+            for name in ("pnl_std", "pnl_mean")
+        )
+        (line,) = axes.plot(x[0], y[0], marker=marker, fillstyle="none")
+        errors = {"xerr": np.abs(x[1:] - x[0]), "yerr": np.abs(y[1:] - y[0])}
+        axes.errorbar(x[0], y[0], fmt="none", color=line.get_color(), alpha=0.35, **errors)
+        handles[label] = line
+    for row in next(iter(lines.values())):
+        place = (row["pnl_std"], row["pnl_mean"])
+        axes.annotate(f"{row[key]:.3g}", place, xytext=(5, -12), textcoords="offset points")
+    axes.set(xlabel="standard deviation of P&L", ylabel="mean P&L")
+    axes.legend(handles.values(), handles.keys())
+    return figure

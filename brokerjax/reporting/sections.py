@@ -1,6 +1,7 @@
 """What the report says about a run or a sweep."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, groupby, islice
 from operator import itemgetter
@@ -156,6 +157,23 @@ def _game_sections(out: Path, rows: Sequence[Record], of_game: str) -> Iterator[
         )
 
 
+def frontier_sections(rows: Sequence[Record]) -> Iterator[Section]:
+    """For a sweep over a game's penalty on risk: each label's mean against its spread."""
+    key = next((k for k in sweep_tables.swept_keys(rows) if k.endswith("running_penalty")), None)
+    scored = [row for row in rows if row["rank"] and row.get("pnl_std") is not None]
+    if key is None or len({row[key] for row in scored}) < 2:
+        return
+    others, lines = [k for k in sweep_tables.swept_keys(rows) if k != key], defaultdict(list)
+    for row in sorted(scored, key=itemgetter("label", key)):
+        lines[" ".join([row["label"][:40], *(number(row[k]) for k in others)])].append(row)
+    shown = dict(islice(lines.items(), MOST_CURVES))
+    caption = (
+        f"Points are marked with {key}. Bars are 95%, and common paths make them move together."
+    )
+    yield Plot("frontier", "Mean against risk", figures.frontier(shown, key), caption)
+    yield sweep_tables.frontier_table(shown, key)
+
+
 def sweep_sections(out: Path) -> Iterator[Section]:
     rows = summary_rows(out)
     if leaders := [row for row in rows if row["rank"] == 1][:MOST_GAMES]:
@@ -166,6 +184,7 @@ def sweep_sections(out: Path) -> Iterator[Section]:
         )
         yield Table("Main result", [], [], " ".join(said))
     yield from sweep_tables.claims_tables(out)
+    yield from frontier_sections(rows)
     yield sweep_tables.sweep_table(rows)
     if errors := [[row["point"], row["error"]] for row in rows if row["error"]]:
         yield Table("Failures", ["point", "error"], errors)

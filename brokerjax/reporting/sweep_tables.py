@@ -1,10 +1,10 @@
 """A sweep's points, claims and plan, as tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from brokerjax.reporting.numbers import estimate, number
-from brokerjax.reporting.tables import Record, Table
+from brokerjax.reporting.tables import MEASURE_NAMES, Record, Table
 from brokerjax.store.files import CLAIMS_FILE, read_document
 
 
@@ -12,14 +12,30 @@ def swept_keys(rows: Sequence[Record]) -> list[str]:
     return [column for column in rows[0] if "." in column]
 
 
+def measured(row: Record, name: str) -> str:
+    return estimate(row[name], (row[f"{name}_ci95_low"], row[f"{name}_ci95_high"]))
+
+
+def frontier_table(lines: Mapping[str, Sequence[Record]], key: str) -> Table:
+    names = ("pnl_mean", "pnl_std", "pnl_worst_5_percent", "regret")
+    rows = [
+        [label, number(row[key]), *(measured(row, name) for name in names)]
+        for label, line in lines.items()
+        for row in line
+    ]
+    return Table("The frontier", ["", "penalty", *(MEASURE_NAMES[name] for name in names)], rows)
+
+
 def sweep_table(rows: Sequence[Record]) -> Table:
     keys = ["game", "rank", "point", *swept_keys(rows), "status", "validation_payoff"]
+    if "critic_fit" in rows[0] and "agent.critic_fit" not in keys:
+        keys.insert(3, "critic_fit")
 
     def cells(row: Record) -> list[str]:
-        shown = [number(row[key]) for key in keys]
-        for name in ("payoff", "regret"):
-            shown.append(estimate(row[name], (row[f"{name}_ci95_low"], row[f"{name}_ci95_high"])))
-        return shown
+        return [
+            *(number(row[key]) for key in keys),
+            *(measured(row, n) for n in ("payoff", "regret")),
+        ]
 
     header = [key.rpartition(".")[2].replace("_", " ") for key in keys]
     header += ["test payoff", "test regret"]

@@ -84,11 +84,16 @@ def _about_the_optimum(metrics: Record) -> str:
     return f"The optimum's expected payoff is {number(value)}; a policy's is that less its regret."
 
 
+def _agent_name(metrics: Record) -> str:
+    agent = metrics["config"]["agent"]
+    return str(agent["name"]) + " (residual critic)" * (agent.get("critic_fit") == "residual")
+
+
 def main_result(metrics: Record) -> str:
     summary, name = metrics["summary"], "regret" if has_answer(metrics) else "payoff"
     label, rival = max(baselines(metrics).items(), key=lambda rule: rule[1]["payoff"])
     return (
-        f"{metrics['config']['agent']['name']} has {name} {_over_seeds(summary, [name])[0]} in "
+        f"{_agent_name(metrics)} has {name} {_over_seeds(summary, [name])[0]} in "
         f"{metrics['config']['game']['name']}. The best simple rule, {label}, has "
         f"{_over_paths(label, rival, [name])[1]}."
     )
@@ -96,8 +101,8 @@ def main_result(metrics: Record) -> str:
 
 def run_tables(metrics: Record) -> list[Table]:
     """The agent beside the reference and the simple hedges."""
-    summary, config = metrics["summary"], metrics["config"]
-    agent = f"{config['agent']['name']}, mean of {summary['seeds'] - summary['diverged']}"
+    summary = metrics["summary"]
+    agent = f"{_agent_name(metrics)}, mean of {summary['seeds'] - summary['diverged']}"
 
     def rows(names: Sequence[str]) -> list[list[str]]:
         seeds = [

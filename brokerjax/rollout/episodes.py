@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from brokerjax.games.base import RewardForm
 from brokerjax.games.dynamics import Dynamics, Outcome, State
 from brokerjax.games.observation import observe
-from brokerjax.pytrees import take
+from brokerjax.pytrees import row_of, take
 from brokerjax.rollout import engines
 from brokerjax.rollout.engines import PLAIN, Decision, Engine, Plan, Steps
 from brokerjax.rollout.newton import Effort
@@ -40,9 +40,12 @@ class Episodes(NamedTuple):
         rewards = self.outcomes.reward_in(form, jnp.arange(steps)[:, None] == steps - 1)
         if potential is None:
             return rewards
-        y = jnp.pad(self.states.x, [(0, 0), (0, 1), (0, 0)], constant_values=1)
-        values = jnp.einsum("nip,nij,njp->np", y, potential, y, precision="highest")
-        return rewards + jnp.diff(values, axis=0, append=0)
+        return rewards + jnp.diff(potential_at(potential, self.states.x), axis=0, append=0)
+
+
+def potential_at(potential: Any, x: jax.Array) -> jax.Array:
+    y = jnp.concatenate([x, jnp.ones_like(x[..., :1, :])], axis=-2)
+    return jnp.einsum("...ip,...ij,...jp->...p", y, potential, y, precision="highest")
 
 
 def _steps(dynamics: Dynamics, shocks: jax.Array) -> Steps:
@@ -137,13 +140,16 @@ def tally(
     noise: Any = None,
     decider: Decider | None = None,
     unroll: int = 1,
-) -> tuple[Totals, State]:
-    """Like `play`, but each step is added to totals and forgotten. Also gives the last state.
+    between: tuple[Any, Any] | None = None,
+    start: tuple[State, Any] | None = None,
+) -> tuple[Totals, tuple[State, Any]]:
+    """Like `play`, but each step is added to totals and forgotten. Also gives where it ended.
 
-    The totals start as zeros in the shape of what `add` returns when it is given none.
+    The totals start as zeros in the shape of what `add` returns when it is given none. To play a
+    part, give the step numbers that it lies `between`, and the state and carry at its `start`.
     """
     _, decide, first, carry, decisions = _plan(dynamics, policy, shocks, noise, decider, hold=1)
-    start = (first, carry)
+    start = start or (first, carry)
 
     @jax.jit  # so that it is traced once for the shapes and the loop
     def take_step(state: State, carry: Any, decision: Decision) -> tuple[State, Any, Step]:
@@ -159,8 +165,13 @@ def tally(
 
     shapes = jax.eval_shape(lambda: add(None, take_step(*start, take(decisions, 0))[2]))
     zeros = jax.tree.map(jnp.zeros_like, shapes)
-    final_state, _, totals = jax.lax.scan(one_step, (*start, zeros), decisions, unroll=unroll)[0]
-    return totals, final_state
+    if between is None:
+        state, carry, totals = jax.lax.scan(one_step, (*start, zeros), decisions, unroll=unroll)[0]
+    else:
+        state, carry, totals = jax.lax.fori_loop(
+            *between, lambda n, now: one_step(now, row_of(decisions, n))[0], (*start, zeros)
+        )
+    return totals, (state, carry)
 
 
 def replay_decisions(

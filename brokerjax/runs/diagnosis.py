@@ -1,5 +1,7 @@
 """`diagnose`: the critic of every seed in a run folder."""
 
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 import jax
@@ -20,6 +22,7 @@ from brokerjax.exact.solution import problem_of
 from brokerjax.games.dynamics import Dynamics
 from brokerjax.platforms import in_float64
 from brokerjax.pytrees import take
+from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, stream_key
 from brokerjax.runs.assembly import AnswerKey, policy_template
 from brokerjax.runs.hardware import announced_hardware
@@ -56,6 +59,13 @@ def diagnose(
     policies = dict(list(saved_policies(folder, config.game).items())[:most_seeds])
     if not has_critic(config):
         raise InputError(f"The agent in {folder.path} ({config.agent.name}) has no critic.")
+    return examiner(config, states, gap, rollouts)(policies)
+
+
+def examiner(
+    config: Config, states: int, gap: float | None, rollouts: int
+) -> Callable[[Mapping[int, Policy]], Record]:
+    """From the config's policies, by seed, to their diagnosis. Its calls share a compilation."""
     probe, hardware = _probe(config, states, gap, rollouts), announced_hardware(config)
     dynamics = problem_of(config.game).dynamics
 
@@ -66,21 +76,6 @@ def diagnose(
             compare_actions(dynamics, policy, ranking_key, probe),
             explained_variance(dynamics, policy, variance_key, probe),
         )
-
-    entries = [
-        (
-            *jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), (dynamics, policy)),
-            np.uint32(seed),
-        )
-        for seed, policy in policies.items()
-    ]
-    mesh = mesh_for(hardware.devices, len(entries))
-    examine_all, findings = jax.jit(over_runs(examine, mesh, per_run=3)), []
-    with in_float64():
-        for first in range(0, len(entries), mesh.size):  # one seed a device bounds the memory
-            batch = entries[first : first + mesh.size]
-            stacked = jax.device_get(examine_all(*place(mesh, batch)))
-            findings += [take(stacked, index) for index in range(len(batch))]
 
     def summarise(found: list[Any]) -> Record:
         comparisons, variances = zip(*found, strict=True)
@@ -93,15 +88,35 @@ def diagnose(
             form: {"critic": critic[i], "monte_carlo": truth[i]} for i, form in enumerate(FORMS)
         }
 
-    return {
-        "format_version": FORMAT_VERSION,
-        "settings": {"states": states, "gap": probe.gaps[0], "rollouts": rollouts},
-        **summarise(findings),
-        "runs": [
-            {"seed": seed, **summarise([found]), "pairs": pairs(found[0])}
-            for seed, found in zip(policies, findings, strict=True)
-        ],
-    }
+    program = cache(lambda mesh: jax.jit(over_runs(examine, mesh, per_run=3)))
+
+    def diagnosis(policies: Mapping[int, Policy]) -> Record:
+        entries = [
+            (
+                *jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), (dynamics, policy)),
+                np.uint32(seed),
+            )
+            for seed, policy in policies.items()
+        ]
+        mesh = mesh_for(hardware.devices, len(entries))
+        examine_all, findings = program(mesh), []
+        with in_float64():
+            for first in range(0, len(entries), mesh.size):  # one seed a device bounds the memory
+                batch = entries[first : first + mesh.size]
+                stacked = jax.device_get(examine_all(*place(mesh, batch)))
+                findings += [take(stacked, index) for index in range(len(batch))]
+
+        return {
+            "format_version": FORMAT_VERSION,
+            "settings": {"states": states, "gap": probe.gaps[0], "rollouts": rollouts},
+            **summarise(findings),
+            "runs": [
+                {"seed": seed, **summarise([found]), "pairs": pairs(found[0])}
+                for seed, found in zip(policies, findings, strict=True)
+            ],
+        }
+
+    return diagnosis
 
 
 def usual_diagnosis(folder: RunFolder, most_seeds: int | None = None) -> Record:

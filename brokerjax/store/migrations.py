@@ -7,6 +7,17 @@ from importlib.resources import files
 from typing import Any
 
 Document = dict[str, Any]
+_OFFLINE_KEYS = {
+    "critic_fit": "residual",
+    "rounds": 50,
+    "critic_steps": 1,
+    "target_rate": 1.0,
+    "critic_learning_rate_share": 1.0,
+}
+_OWN_OFFLINE_KEYS: Document = {
+    "offline_td3": {"rounds": 25, "critic_steps": 2, "target_noise": 0.05},
+    "cql": {"spread": 0.1},
+}
 
 
 @cache
@@ -25,6 +36,8 @@ def _config_from_1(config: Document) -> None:
         agent |= {"optimiser": "adam", "adam_epsilon": 1e-8}
         agent["network"] |= {"splines": False, "actor_mlp_share": 0.1}
         agent["network"] |= {"orthogonal": False, "scale_inputs": True}
+    if "average_shocks" in agent:  # an offline Q-learner
+        agent |= _OFFLINE_KEYS | _OWN_OFFLINE_KEYS.get(agent["name"], {})
 
 
 def _add_regret(record: Any) -> None:

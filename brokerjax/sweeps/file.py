@@ -23,7 +23,7 @@ from brokerjax.config.loading import (
 )
 from brokerjax.config.schema import Config
 from brokerjax.errors import InputError
-from brokerjax.settings import Count, Positive, Real, Seed, Settings
+from brokerjax.settings import Count, NonNegative, Positive, Real, Seed, Settings
 
 MAX_POINTS = 10_000
 Mapping = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
@@ -98,6 +98,7 @@ class SweepFile(Settings):
     variants: dict[str, Mapping] = Field(default={})
     grid: Mapping = Field(default={})
     random: RandomSearch | None = None
+    risk: list[NonNegative] = Field(default=[])  # multiples of the game's own penalty on it
     diagnose: bool = False
     claims: list[Claim] = Field(default=[])
 
@@ -132,11 +133,22 @@ def _label(base: str, variant: str, sweep: SweepFile) -> str:
     return variant if len(sweep.base) == 1 else f"{stem} {variant}"
 
 
+def _risk_levels(multiples: list[float], config: Config, taken: Flat) -> list[Flat]:
+    if not multiples:
+        return [{}]
+    if config.game.risk_penalty is None:
+        raise InputError(f"`risk` needs a game with a `risk_penalty`, unlike {config.game.name}.")
+    field, scale = config.game.risk_penalty
+    if f"game.{field}" in taken:
+        raise InputError(f"`risk` sweeps game.{field}, so it cannot also be swept or overridden.")
+    return [{f"game.{field}": float(f"{multiple * scale:.6g}")} for multiple in multiples]
+
+
 def read_sweep(path: Path, overrides: Iterable[Override] = (), as_first: bool = False) -> Sweep:
-    """Every base × variant × grid cell × random draw, each checked."""
+    """Every base × variant × grid cell × random draw × level of risk, each checked."""
     sweep, last_word = validate(SweepFile, read_yaml(path)), read_overrides(overrides)
     grid, variants = _grid(sweep), sweep.variants or {"": {}}
-    sizes = [len(sweep.base), len(variants), *map(len, grid.values())]
+    sizes = [len(sweep.base), len(variants), len(sweep.risk) or 1, *map(len, grid.values())]
     count = math.prod(sizes) * (sweep.random.points if sweep.random else 1)
     if count > MAX_POINTS:
         raise InputError(f"{path} makes {count} points, and the limit is {MAX_POINTS}. Split it.")
@@ -153,13 +165,19 @@ def read_sweep(path: Path, overrides: Iterable[Override] = (), as_first: bool = 
             | flatten(sweep.set)
             | own
         )
-        for cell, draw in itertools.product(cells, draws):
-            name = f"{len(points):03d}-{re.sub(r'[^A-Za-z0-9_]+', '-', label)[:60].strip('-')}"
-            try:
-                config = trainable(resolved(start | cell | draw | last_word, as_first))
-            except InputError as error:
-                raise InputError(f"{path}, point {name}: {error}") from None
-            points.append(SweepPoint(name, label, cell | draw, config))
+        stem = re.sub(r"[^A-Za-z0-9_]+", "-", label)[:60].strip("-")
+        try:
+            for cell, draw in itertools.product(cells, draws):
+                chosen = cell | draw
+                config = trainable(resolved(start | chosen | last_word, as_first))
+                for level in _risk_levels(sweep.risk, config, chosen | last_word):
+                    if level:
+                        config = resolved(start | chosen | level | last_word, as_first)
+                    points.append(
+                        SweepPoint(f"{len(points):03d}-{stem}", label, chosen | level, config)
+                    )
+        except InputError as error:
+            raise InputError(f"{path}, point {len(points):03d}-{stem}: {error}") from None
     if len({(point.config.device, point.config.training.memory_gb) for point in points}) > 1:
         raise InputError("All points of a sweep must share device and training.memory_gb.")
     labels = [point.label for point in points]

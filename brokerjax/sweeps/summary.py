@@ -87,6 +87,7 @@ def summary_rows(out: Path, points: list[Record] | None = None) -> list[Record]:
             },
             **{clock: metrics.get("timing", {}).get(clock) for clock in _CLOCKS},
             **{flag: metrics.get(flag) for flag in ("uses_reference", "uses_model", "uses_hint")},
+            **({"critic_fit": keys["agent.critic_fit"]} if "agent.critic_fit" in keys else {}),
             "folder": folder_of(point),
             "error": metrics.get("error"),
             "format_version": FORMAT_VERSION,

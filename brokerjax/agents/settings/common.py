@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from brokerjax.agents.base import Agent, Spec
 
 Epochs = Annotated[Count, Field(le=1000)]
+Repeats = Annotated[Count, Field(le=100_000)]
 SpeedCount = Annotated[Count, Field(ge=2, le=1001)]
 
 

@@ -4,10 +4,9 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from brokerjax.agents.settings.common import ModelFreeSettings, SpeedCount
+from brokerjax.agents.settings.common import ModelFreeSettings, Repeats, SpeedCount
 from brokerjax.settings import Count, NonNegative, Positive, Share
 
-Repeats = Annotated[Count, Field(le=100_000)]
 _FLOATS_A_TRANSITION = 48
 
 

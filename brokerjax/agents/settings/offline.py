@@ -1,12 +1,16 @@
 """Settings of the agents that learn from a log."""
 
-from typing import Annotated, ClassVar, Self
+import pkgutil
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from brokerjax.agents.settings.common import GradientSettings, Passes, SpeedCount
+from brokerjax.agents.settings.common import GradientSettings, Passes, Repeats, SpeedCount
 from brokerjax.networks.settings import NetworkSettings
-from brokerjax.settings import Count, NonNegative, Positive, Real
+from brokerjax.settings import Count, NonNegative, Positive, Real, Share
+
+if TYPE_CHECKING:
+    from brokerjax.agents.base import Agent, Spec
 
 
 class OfflineSettings(GradientSettings):
@@ -62,24 +66,51 @@ class HintedNetwork(NetworkSettings):
 
 
 class OfflineQSettings(OfflineSettings):
-    critics: ClassVar[int] = 1
+    critics: ClassVar[int] = 1  # of the residual fit; the papers' updates have two
+    residual_algorithm: ClassVar[str]
 
     network: HintedNetwork = HintedNetwork()
-    average_shocks: bool = True
+    critic_fit: Literal["targets", "residual"] = "residual"
     huber_delta: Positive = 10.0
+    # For the papers' updates alone.
+    rounds: Repeats = 50
+    critic_steps: Repeats = 1
+    target_rate: Share = 1.0
+    critic_learning_rate_share: Positive = 1.0
+    # For the residual fit alone.
+    average_shocks: bool = True
     urgency_discount: NonNegative = 0.1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_of_the_fit(cls, keys: Any) -> Any:
+        if keys.get("critic_fit") != "targets" or not isinstance(keys.get("network", {}), dict):
+            return keys
+        network = {"splines": True, **keys.get("network", {})}
+        return {"learning_rate": 3e-4, "huber_delta": 300.0, **keys, "network": network}
+
+    def build(self, spec: "Spec") -> "Agent":
+        if self.critic_fit == "targets":
+            return super().build(spec)
+        algorithm: Any = pkgutil.resolve_name(self.residual_algorithm)
+        return algorithm.build(self, spec)
 
 
 class OfflineTD3Settings(OfflineQSettings):
     critics: ClassVar[int] = 2
-    algorithm: ClassVar = "brokerjax.agents.offline:OfflineQ"
+    algorithm: ClassVar = "brokerjax.agents.td3:OfflineTD3"
+    residual_algorithm: ClassVar = "brokerjax.agents.residual_fit:ResidualFit"
 
     name: str = "offline_td3"
+    rounds: Repeats = 25
+    critic_steps: Repeats = 2
+    target_noise: NonNegative = 0.05
 
 
 class BCQSettings(OfflineQSettings):
     critics: ClassVar[int] = 2
     algorithm: ClassVar = "brokerjax.agents.bcq:BCQ"
+    residual_algorithm: ClassVar = "brokerjax.agents.bcq:ResidualBCQ"
 
     name: str = "bcq"
     candidates: Annotated[Count, Field(le=100)] = 3
@@ -88,10 +119,12 @@ class BCQSettings(OfflineQSettings):
 
 class CQLSettings(OfflineQSettings):
     algorithm: ClassVar = "brokerjax.agents.cql:CQL"
+    residual_algorithm: ClassVar = "brokerjax.agents.cql:ResidualCQL"
 
     name: str = "cql"
     conservatism: NonNegative = 0.003
     speeds: SpeedCount = 11
+    spread: Positive = 0.1
 
     @property
     def grid_size(self) -> int:
@@ -100,6 +133,7 @@ class CQLSettings(OfflineQSettings):
 
 class IQLSettings(OfflineQSettings):
     algorithm: ClassVar = "brokerjax.agents.iql:IQL"
+    residual_algorithm: ClassVar = "brokerjax.agents.iql:ResidualIQL"
 
     name: str = "iql"
     expectile: Annotated[Real, Field(gt=0, lt=1)] = 0.99

@@ -95,6 +95,11 @@ class Broker(Game):
         """The published 20 in the default game, and the same share of a typical speed in others."""
         return 20 * (self.action_scale / Broker().action_scale)
 
+    @property
+    def risk_penalty(self) -> tuple[str, float]:
+        """At m times this, inventory is worked off in about 1 / √m of the horizon."""
+        return "broker_running_penalty", self.execution_cost / self.horizon**2
+
     def start(self) -> Any:
         return [self.initial_broker_inventory, self.initial_informed_inventory, 0.0, 0.0, 0.0]
 

@@ -1,97 +1,28 @@
-"""What the offline agents share: read transitions from a log, and fit a critic to them.
+"""Our own critic for offline agents, `agent.critic_fit=residual`. It is none of their papers'.
 
 One step's action moves Q by very little, so the critic is learnt by advantage updating (Baird
 1994): Q(x, a) = V(x) + Δt × (A(x, a) − baseline(x)), and the Bellman error for each unit of time
-is minimised by its true gradient. Bootstrapped targets are unstable here: a greedy step from a
-value that lags overshoots, and no new data correct it.
+is minimised by its true gradient. That gradient is biased by noise in the next state, so the next
+value is averaged over a model of the shocks that is fitted to the log.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import optax
-from flax import struct
 
-from brokerjax.agents.base import Metrics, Progress, Report, Spec
-from brokerjax.agents.minibatches import Mean, descend
-from brokerjax.agents.optimiser import Learner, Weights, annealing, new_learner
-from brokerjax.agents.settings.offline import OfflineQSettings, OfflineSettings
+from brokerjax.agents.base import Metrics, Spec
+from brokerjax.agents.minibatches import Mean
+from brokerjax.agents.offline import LogBatch, Offline
+from brokerjax.agents.optimiser import Weights
+from brokerjax.agents.settings.offline import OfflineQSettings
 from brokerjax.networks.critics import ActionCritic, executed, fresh_level, level_output, value_unit
 from brokerjax.networks.encoder import Features
 from brokerjax.networks.policy import Chooser, NetworkPolicy
-from brokerjax.rollout.logged import Log, spread_steps
 
 
-class LogBatch(NamedTuple):
-    """In network units, [steps, paths, ...]."""
-
-    features: Features
-    actions: jax.Array
-    rewards: jax.Array  # in money
-    later: Features  # [steps, outcomes × paths, ...]
-    continues: jax.Array  # these two are [steps, 1]
-    step_share: jax.Array  # of the horizon
-
-
-class Offline(struct.PyTreeNode):
-    settings: OfflineSettings
-    untrained: NetworkPolicy
-
-    @classmethod
-    def build(cls, settings: Any, spec: Spec) -> Self:
-        return cls(settings, spec.policy(settings.network))
-
-    @property
-    def averages_shocks(self) -> bool:
-        return False
-
-    def fresh(self, key: jax.Array) -> NetworkPolicy:
-        return self.untrained.initialised(key)
-
-    def init(self, key: jax.Array) -> Learner:
-        return self.holding(self.fresh(key).weights)
-
-    def holding(self, weights: Weights) -> Learner:
-        return new_learner(weights, self.settings)
-
-    def policy(self, state: Learner) -> Any:
-        return self.untrained.replace(weights=state.weights)
-
-    def loss(self, weights: Weights, batch: LogBatch, mean: Mean) -> tuple[jax.Array, Metrics]:
-        raise NotImplementedError
-
-    def _read(self, log: Log, step_key: jax.Array, episode_key: jax.Array) -> LogBatch:
-        s, policy, (count, steps) = self.settings, self.untrained, log.shape
-        recorded = log.read(
-            policy.observation_names,
-            spread_steps(step_key, steps, s.decisions_on(steps)),
-            jax.random.randint(episode_key, (s.paths,), 0, count),
-            self.averages_shocks,
-        )
-        books, features = policy.perceive(recorded.books, recorded.observations)
-        outcomes = recorded.later.shape[1] // s.paths
-        books = jax.tree.map(lambda entry: jnp.tile(entry, outcomes), books)
-        return LogBatch(
-            features,
-            recorded.actions / policy.action_unit,
-            recorded.rewards,
-            policy.perceive(books, recorded.later)[1],
-            recorded.continues,
-            jnp.full(recorded.continues.shape, 1 / steps),
-        )
-
-    def update(
-        self, state: Learner, log: Log, key: jax.Array, progress: Progress
-    ) -> tuple[Learner, Report]:
-        s, (*reading_keys, minibatch_key) = self.settings, jax.random.split(key, 3)
-        rates = dict.fromkeys(state.weights, s.learning_rate * annealing(s, progress))
-        batch = self._read(log, *reading_keys)
-        state, metrics = descend(state, self.loss, batch, minibatch_key, s, rates)
-        return state, Report(metrics, None)
-
-
-class OfflineQ(Offline):
+class ResidualFit(Offline):
     """As it stands, TD3's twin critics and actor on a log: nothing keeps them near the data."""
 
     settings: OfflineQSettings
