@@ -1,6 +1,6 @@
 # Every experiment of Wong and Campajola (arXiv:2610.03598); see docs/published-study.md.
 # Each claim's test states the study's conclusion, and was fixed before the campaign was run.
-# The LSTMs have 32 units, not their presets' 256, which would take over a day of one CPU core.
+# The LSTMs have 16 units, not their presets' 256, which would take over a day of one CPU core.
 variants:
   paper-ffnn: {extends: paper-ffnn}
   paper-ffnn-no-flow: {extends: paper-ffnn-no-flow}
@@ -10,13 +10,13 @@ variants:
   paper-shaping: {extends: paper-shaping}
   paper-ffnn-partial: {extends: paper-ffnn-partial}
   raw-inputs: {extends: paper-no-midprice, agent.network.scale_inputs: false}
-  paper-lstm: {extends: paper-lstm, agent.network.lstm: 32}
-  paper-lstm-no-flow: {extends: paper-lstm-no-flow, agent.network.lstm: 32}
-  paper-lstm-partial: {extends: paper-lstm-partial, agent.network.lstm: 32}
+  paper-lstm: {extends: paper-lstm, agent.network.lstm: 16}
+  paper-lstm-no-flow: {extends: paper-lstm-no-flow, agent.network.lstm: 16}
+  paper-lstm-partial: {extends: paper-lstm-partial, agent.network.lstm: 16}
   paper-supervised-ffnn: {extends: paper-supervised-ffnn}
   paper-supervised-ffnn-no-flow: {extends: paper-supervised-ffnn-no-flow}
-  paper-supervised-lstm: {extends: paper-supervised-lstm, agent.network.lstm: 32}
-  paper-supervised-lstm-no-flow: {extends: paper-supervised-lstm-no-flow, agent.network.lstm: 32}
+  paper-supervised-lstm: {extends: paper-supervised-lstm, agent.network.lstm: 16}
+  paper-supervised-lstm-no-flow: {extends: paper-supervised-lstm-no-flow, agent.network.lstm: 16}
   certainty-equivalent: {extends: certainty-equivalent}
   paper-residual: {extends: paper-residual}
   paper-residual-same-cost: {extends: paper-residual-same-cost}
