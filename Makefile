@@ -20,7 +20,7 @@ lint: $(VENV)/.installed-dev
 # Every experiment of the published study, far too short to mean anything.
 paper-small: $(VENV)/.installed
 	$(BIN)/brokerjax sweep train/paper.yaml --out $(or $(OUT),runs/paper-small) seeds=2 \
-		game.steps=1000 training.transitions=4000 training.validations=1 \
+		training.transitions=5000 training.validations=1 \
 		evaluation.paths=16 evaluation.selection_paths=16 evaluation.validation_paths=16
 
 # Apart from `make test`, because it needs PyTorch.

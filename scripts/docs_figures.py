@@ -1,35 +1,46 @@
-"""Regenerate the docs' figure from a run folder, or print a sweep's tables as Markdown.
+"""Draw the manual's figures from docs/results, and its gains from a run of `default` if given."""
 
-python scripts/docs_figures.py runs/default   # writes docs/gains.png
-python scripts/docs_figures.py runs/paper     # prints tables
-"""
-
-import sys
+import argparse
 from pathlib import Path
 
 import matplotlib
+from docs_tables import DOCS, LEARNERS, frontier_lines, results
+from matplotlib.figure import Figure
 
-from brokerjax.reporting import sweep_tables
+from brokerjax.reporting import figures
 from brokerjax.reporting.conduct import conduct_plots
-from brokerjax.reporting.figures import STYLE
-from brokerjax.reporting.markup import markdown
 from brokerjax.store.folder import RunFolder
-from brokerjax.sweeps.listing import SWEEP_FILE
-from brokerjax.sweeps.summary import summary_rows
 
 
-def main(folder: Path) -> None:
-    if (folder / SWEEP_FILE).exists():
-        for table in [
-            sweep_tables.sweep_table(summary_rows(folder)),
-            *sweep_tables.claims_tables(folder),
-        ]:
-            print(markdown(table))
-        return
-    with matplotlib.rc_context(STYLE):
-        gains = next(conduct_plots(RunFolder(folder)))
-        gains.figure.savefig(Path(__file__).parents[1] / "docs" / "gains.png")
+def critics() -> Figure:
+    figure, moments = Figure(figsize=(9, 3.8)), results("critics")
+    accuracy, slope = figure.subplots(1, 2, sharex=True)
+    for (preset, label), marker in zip(LEARNERS.items(), "os^v", strict=True):
+        own = [moment for moment in moments if moment["preset"] == preset]
+        losses, style = [m["lq_loss"] for m in own], {"marker": marker, "ls": "", "ms": 4}
+        accuracy.plot(losses, [100 * m["accuracy"] for m in own], label=label, **style)
+        slope.plot(losses, [m["slope_error"] for m in own], **style)
+    empty = sorted((m["lq_loss"], 100 * m["accuracy_without_critic"]) for m in moments)
+    accuracy.plot(*zip(*empty, strict=True), "k--", lw=1, label="no critic")
+    accuracy.set(xscale="log", xlabel="LQ loss", ylabel="pairs ranked right, %")
+    slope.set(yscale="log", xlabel="LQ loss", ylabel="slope error, in units of action")
+    for axis in (accuracy.xaxis, slope.xaxis, slope.yaxis):
+        figures.plain_ticks(axis)
+    figure.legend(loc="outside lower center", ncols=5)
+    return figure
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path, nargs="?")
+    run = parser.parse_args().run
+    with matplotlib.rc_context(figures.STYLE):
+        critics().savefig(DOCS / "critics.png")
+        frontier = figures.frontier(frontier_lines(), "game.broker_running_penalty")
+        frontier.savefig(DOCS / "frontier.png")
+        if run is not None:
+            next(conduct_plots(RunFolder(run))).figure.savefig(DOCS / "gains.png")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

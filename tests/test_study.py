@@ -1,5 +1,7 @@
 """What the published study needs beyond PPO: memory, hidden state, shaping, base rules, claims."""
 
+from functools import partial
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -9,6 +11,7 @@ from support import SMALL, best_gains, follow, read_json, simple_gains, write_ya
 
 import brokerjax
 from brokerjax.agents.base import Progress
+from brokerjax.agents.minibatches import deal_steps, gradients_on
 from brokerjax.config.loading import load_config
 from brokerjax.evaluation.measures import Sample
 from brokerjax.evaluation.paths import Paths, score_paths
@@ -39,7 +42,9 @@ def with_random_weights(agent):
 
 @pytest.fixture(scope="module")
 def recurrent():
-    run = task_of(load_config("paper-lstm-partial", [GRID, "agent.sequence_steps=5"]))
+    run = task_of(
+        load_config("paper-lstm-partial", [GRID, "agent.sequence_steps=5", "agent.network.lstm=32"])
+    )
     return run, with_random_weights(run.agent)
 
 
@@ -213,3 +218,48 @@ def test_a_verdict_needs_the_whole_interval(test, expected):
 
     assert verdict(claim, 1, 2) == expected
     assert verdict(claim, np.nan, np.nan) == "unclear"
+
+
+def test_the_presets_take_batches_as_near_to_stable_baselines_as_an_episode_allows():
+    for preset, size in [("paper-ffnn", 64), ("paper-lstm", 125), ("paper-supervised-ffnn", 64)]:
+        agent = load_config(preset).agent
+        dealt = np.asarray(deal_steps(KEY, agent.passes, 5000))
+
+        assert dealt[0].size * agent.paths == size
+        assert np.bincount(dealt.ravel())[:5000].tolist() == [10] * 5000
+
+
+def test_orthogonal_layers_have_stable_baselines_gains():
+    agent = task_of(load_config("paper-ffnn")).agent
+    weights = jax.jit(agent.init)(KEY).learner.weights
+
+    for network, last in [("actor", 0.01), ("critic", 1)]:
+        layers = weights[network]["params"]["mlp"].values()
+        for layer, gain in zip(layers, [2**0.5, 2**0.5, last], strict=True):
+            np.testing.assert_allclose(np.linalg.svdvals(layer["kernel"]), gain, rtol=1e-4)
+
+
+def test_raw_inputs_are_the_markets_own_numbers():
+    policy = task_of(
+        load_config("paper-ffnn", ["agent.network.scale_inputs=false"])
+    ).agent.untrained
+    _, features = policy.perceive(None, jnp.array([[0.5, 2e-4, 1, 2, 3, 4, 5, 6]]))
+
+    assert sorted(features.state[0].tolist()) == [1, 2, 3, 4, 5, 100 + 6]
+
+
+def test_advantages_standardised_by_minibatch_ignore_its_level_and_spread():
+    run = task_of(load_config("paper-ffnn", [GRID]))
+    agent, (learner, log_std) = run.agent, with_random_weights(run.agent)
+
+    @jax.jit
+    def gradient(level, spread):
+        batch, _ = agent.collect(
+            learner.weights, log_std, Simulator(run.problem.dynamics), KEY, KEY
+        )
+        batch = batch._replace(advantages=level + spread * batch.advantages)
+        loss = partial(agent.loss, log_std)
+        return gradients_on(jnp.arange(40, 55)[None], loss, learner.weights, batch)[0]["actor"]
+
+    chex.assert_trees_all_close(gradient(0.0, 1.0), gradient(3.0, 5.0), atol=1e-5)
+    assert np.abs(jax.tree.leaves(gradient(0.0, 1.0))[-1]).max() > 1e-3

@@ -2,5 +2,5 @@
 base: default  # or the file that `calibrate` wrote
 variants:
   exact: {agent.name: hedge, seeds: 1}
-  learnt: {}
+  learnt: {seeds: 3}
 risk: [0, 10, 30, 100, 300, 1000]

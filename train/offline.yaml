@@ -1,12 +1,23 @@
-# Every offline agent on one log (docs/logs.md). First write the log:
-#   brokerjax collect noisy-pass-through --out runs/noisy-pass-through.parquet
-set:
-  data.path: runs/noisy-pass-through.parquet
-diagnose: true
+# Every offline agent, with our critic and with its paper's (docs/logs.md). First write the logs:
+#   brokerjax collect noisy-pass-through --out runs/fine.parquet
+#   brokerjax collect noisy-pass-through game.steps=50 --out runs/coarse.parquet
+set: {data.path: runs/fine.parquet, seeds: 3, evaluation.paths: 1000, training.validations: 4}
 variants:
   bc: {extends: bc}
-  bcq: {extends: bcq}
-  cql: {extends: cql}
-  iql: {extends: iql}
-  offline-td3: {extends: offline-td3}
-  offline-td3-mlp: {extends: offline-td3, agent.network.critic: mlp, training.transitions: 2e6}
+  bcq residual: {extends: bcq, agent.critic_fit: residual}
+  cql residual: {extends: cql, agent.critic_fit: residual}
+  iql residual: {extends: iql, agent.critic_fit: residual}
+  offline-td3 residual: {extends: offline-td3, agent.critic_fit: residual}
+  bcq targets: {extends: bcq, agent.critic_fit: targets}
+  cql targets: {extends: cql, agent.critic_fit: targets}
+  iql targets: {extends: iql, agent.critic_fit: targets}
+  offline-td3 targets: {extends: offline-td3, agent.critic_fit: targets}
+  bcq targets 50: &coarse
+    extends: bcq
+    agent.critic_fit: targets
+    game.steps: 50
+    data.path: runs/coarse.parquet
+    training.transitions: 2e6
+  cql targets 50: {<<: *coarse, extends: cql}
+  iql targets 50: {<<: *coarse, extends: iql}
+  offline-td3 targets 50: {<<: *coarse, extends: offline-td3}

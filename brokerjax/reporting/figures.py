@@ -35,7 +35,7 @@ def _panels(count: int, height: float = 3.0) -> tuple[Figure, list[Axes]]:
     return figure, list(figure.subplots(1, count, squeeze=False)[0])
 
 
-def _plain_ticks(axis: Any) -> None:
+def plain_ticks(axis: Any) -> None:
     # The default labels of a log axis are TeX, which STYLE turns off.
     axis.set_major_formatter(FuncFormatter(lambda value, _: _PLAIN_NUMBERS(value)))
     axis.set_minor_formatter(NullFormatter())
@@ -66,7 +66,7 @@ def learning_curves(runs: Mapping[str, Record]) -> Figure:
     axes.set(xlabel="transitions a seed", ylabel=f"{MEASURE_NAMES[measure]} on validation paths")
     axes.set_yscale("log" if measure == "regret" else "symlog")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    _plain_ticks(axes.yaxis)
+    plain_ticks(axes.yaxis)
     figure.legend(lines.values(), lines.keys(), loc="outside right upper")
     return figure
 

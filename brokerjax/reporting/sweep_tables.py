@@ -52,6 +52,10 @@ def claims_tables(out: Path) -> list[Table]:
     """The verdicts in a sweep's folder, if its file made claims."""
     if not (out / CLAIMS_FILE).exists():
         return []
+    return [claims_table(read_document(out / CLAIMS_FILE)["claims"])]
+
+
+def claims_table(claims: Sequence[Record]) -> Table:
     rows = [
         [
             claim["title"],
@@ -60,10 +64,10 @@ def claims_tables(out: Path) -> list[Table]:
             _test_of(claim),
             claim["holds"] + (f" ({claim['diverged']} diverged)" if claim["diverged"] else ""),
         ]
-        for claim in read_document(out / CLAIMS_FILE)["claims"]
+        for claim in claims
     ]
     note = "± is a 95% interval. A verdict of yes or no needs all of it on one side."
-    return [Table("Claims", ["claim", "published", "ours", "test", "holds"], rows, note)]
+    return Table("Claims", ["claim", "published", "ours", "test", "holds"], rows, note)
 
 
 def plan_table(plan: Record) -> Table:

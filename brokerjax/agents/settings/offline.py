@@ -68,6 +68,7 @@ class HintedNetwork(NetworkSettings):
 class OfflineQSettings(OfflineSettings):
     critics: ClassVar[int] = 1  # of the residual fit; the papers' updates have two
     residual_algorithm: ClassVar[str]
+    target_defaults: ClassVar[dict[str, float]] = {"learning_rate": 3e-4, "huber_delta": 300}
 
     network: HintedNetwork = HintedNetwork()
     critic_fit: Literal["targets", "residual"] = "residual"
@@ -87,7 +88,7 @@ class OfflineQSettings(OfflineSettings):
         if keys.get("critic_fit") != "targets" or not isinstance(keys.get("network", {}), dict):
             return keys
         network = {"splines": True, **keys.get("network", {})}
-        return {"learning_rate": 3e-4, "huber_delta": 300.0, **keys, "network": network}
+        return {**cls.target_defaults, **keys, "network": network}
 
     def build(self, spec: "Spec") -> "Agent":
         if self.critic_fit == "targets":
@@ -120,6 +121,7 @@ class BCQSettings(OfflineQSettings):
 class CQLSettings(OfflineQSettings):
     algorithm: ClassVar = "brokerjax.agents.cql:CQL"
     residual_algorithm: ClassVar = "brokerjax.agents.cql:ResidualCQL"
+    target_defaults: ClassVar = OfflineQSettings.target_defaults | {"conservatism": 0.1}
 
     name: str = "cql"
     conservatism: NonNegative = 0.003
