@@ -15,6 +15,7 @@ from brokerjax.config.loading import load_config
 from brokerjax.evaluation.paths import Paths, score_paths
 from brokerjax.games.observation import by_name
 from brokerjax.logs.loading import load_log
+from brokerjax.reporting.tables import main_result
 from brokerjax.rollout.logged import spread_steps
 from brokerjax.runs.assembly import task_of
 from brokerjax.training.loop import Schedule, advance, start
@@ -44,8 +45,9 @@ def _learn(schedule, run, log):
     return advance(schedule, run, start(schedule, run, log), 0, schedule.updates, log)
 
 
-@pytest.mark.parametrize(("preset", "bound"), [("bcq", 0.15), ("offline-td3", 0.15), ("iql", 0.5)])
+@pytest.mark.parametrize(("preset", "bound"), [("bcq", 0.15), ("offline-td3", 0.15), ("iql", 0.2)])
 def test_q_learners_improve_on_the_log_without_a_simulator(preset, bound, data):
+    """Cloning, in the next test, stays above every bound."""
     config = load_config(preset, [data])
     (_, seeing), (_, blind) = learn(config), learn(config, blind=True)
 
@@ -61,12 +63,24 @@ def test_cloning_recovers_the_hedge_behind_the_noise(data):
     assert 0.2 < scores["lq_loss"].mean() < 0.6
 
 
+def test_a_papers_update_trains_from_a_file_and_only_ours_is_labelled(data, tmp_path):
+    own = data | {"agent.critic_fit": "targets", "training.transitions": 5e5}
+    metrics = brokerjax.train("bcq", own, "seeds=1", out=tmp_path)
+
+    assert metrics["summary"]["lq_loss"]["mean"] < metrics["log"]["lq_loss"]["mean"] / 4
+    assert brokerjax.evaluate(tmp_path)["runs"][0]["test"]["lq_loss"] == pytest.approx(
+        metrics["summary"]["lq_loss"]["mean"]
+    )
+    assert main_result(metrics).startswith("bcq has")
+
+
 def test_an_offline_run_reports_its_log_and_stays_tied_to_it(data, tmp_path):
     log = shutil.copy(data["data.path"], tmp_path / "log.parquet")
     own, out = data | {"data.path": str(log)}, tmp_path / "run"
     metrics = brokerjax.train("cql", own, out=out)
     summary, run = metrics["summary"], metrics["runs"][0]
 
+    assert main_result(metrics).startswith("cql (residual critic) has")
     assert summary["lq_loss"]["mean"] < 0.2 < 5 < metrics["log"]["lq_loss"]["mean"]
     gap = metrics["reference"]["value"] - metrics["log"]["payoff"]["mean"]
     assert metrics["log"]["lq_loss"]["mean"] == pytest.approx(gap, abs=0.1)
