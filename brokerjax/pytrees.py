@@ -1,7 +1,9 @@
 """Helpers for pytrees, and the bridge that lets config sections cross into compiled code."""
 
+import math
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar, get_args
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import jax
 import jax.numpy as jnp
@@ -76,3 +78,28 @@ def by_path_vector(like: Tree) -> tuple[Callable[[Tree], jax.Array], Callable[[j
 def row_of(tables: Tree, number: jax.Array | int) -> Tree:
     """Like `take`, for tables that may be NumPy's while the number is traced."""
     return jax.tree.map(lambda table: jnp.asarray(table)[number], tables)
+
+
+class Packing(NamedTuple):
+    """A tree as one vector for each type. Handing a compiled call many arrays outweighs a step."""
+
+    structure: Any
+    leaves: tuple[tuple[str, tuple[int, ...]], ...]  # the type and shape of each
+
+    @classmethod
+    def of(cls, tree: Any) -> "Packing":
+        leaves, structure = jax.tree.flatten(tree)
+        return cls(structure, tuple((t.dtype.name, t.shape) for t in map(jax.typeof, leaves)))
+
+    def pack(self, tree: Any, xp: Any = jnp) -> dict[str, Any]:
+        parts = defaultdict(list)
+        for (kind, _), leaf in zip(self.leaves, jax.tree.leaves(tree), strict=True):
+            parts[kind].append(xp.asarray(leaf, kind).ravel())
+        return {kind: xp.concatenate(own) for kind, own in parts.items()}
+
+    def unpack(self, vectors: dict[str, jax.Array]) -> Any:
+        ends, leaves = dict.fromkeys(vectors, 0), []
+        for kind, shape in self.leaves:
+            start, ends[kind] = ends[kind], ends[kind] + math.prod(shape)
+            leaves.append(vectors[kind][start : ends[kind]].reshape(shape))
+        return jax.tree.unflatten(self.structure, leaves)

@@ -1,5 +1,7 @@
 """Other people's agents: the environments that they train in, and the audit."""
 
+import pickle
+
 import gymnasium
 import jax
 import numpy as np
@@ -169,3 +171,12 @@ def test_the_command_finds_a_module_in_the_working_folder(tmp_path):
     found = strict_json(command(*words, cwd=tmp_path).stdout)
 
     assert found["lq_loss"]["mean"] == pytest.approx(found["baselines"]["no_hedge"]["lq_loss"])
+
+
+def test_an_environment_carries_on_the_same_after_pickling():
+    env, action = gymnasium.make("brokerjax/Broker-v0", steps=50).unwrapped, np.ones(1, np.float32)
+    env.reset(seed=3)
+    env.step(action)
+    copy = pickle.loads(pickle.dumps(env))
+
+    np.testing.assert_equal(copy.step(action), env.step(action))

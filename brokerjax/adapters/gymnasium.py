@@ -4,7 +4,6 @@ import math
 from typing import Any, ClassVar
 
 import gymnasium
-import jax
 import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -13,7 +12,7 @@ from gymnasium.vector.utils import batch_space
 from brokerjax.adapters.common import set_up
 from brokerjax.config.names import GAMES
 from brokerjax.errors import InputError
-from brokerjax.rollout.stepping import Moment, begin, proceed
+from brokerjax.rollout.stepping import Stepper
 
 
 class _Paths:
@@ -21,23 +20,20 @@ class _Paths:
 
     def __init__(self, count: int, render_mode: None = None, **options: Any) -> None:
         setup = set_up(**options)
-        self.names, self._reward = setup.names, setup.reward
+        self.names, self._steps = setup.names, setup.dynamics.game.steps
         self.observation_space = Box(-np.inf, np.inf, (len(setup.names),))
         self.action_space = Box(*setup.bounds)
-        self._dynamics, self._shape = jax.device_put(setup.dynamics), (setup.shocks, count)
+        self._stepper = Stepper(setup.dynamics, setup.names, setup.reward)
+        self._shape = (setup.shocks, count)
         self._action_shape = (count, len(setup.bounds.low))
-        self._now: Moment | None = None
         # Compiled now, since a worker that Gymnasium forks could not: JAX's threads stay behind.
         self.reset(np.random.default_rng(0))
         self.step(np.zeros(self._action_shape), np.random.default_rng(0))
         self.steps_left = 0
 
     def reset(self, random: np.random.Generator) -> np.ndarray:
-        self._now, seen = begin(
-            self._dynamics, self.names, random.standard_normal(self._shape, "f4")
-        )
-        self.steps_left = self._dynamics.game.steps
-        return np.array(seen, np.float32)
+        self.steps_left = self._steps
+        return self._stepper.begin(random.standard_normal(self._shape, "f4"))
 
     def step(self, actions: Any, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         if not self.steps_left:
@@ -46,16 +42,8 @@ class _Paths:
         if given.size != count or not np.isfinite(given).all():
             raise InputError(f"Expected {count} finite actions, not {actions!r:.200}.")
         shock = random.standard_normal(self._shape, "f4")
-        self._now, seen, rewards = proceed(
-            self._dynamics,
-            self.names,
-            self._now,
-            given.reshape(self._action_shape),
-            shock,
-            self._reward,
-        )
         self.steps_left -= 1
-        return np.array(seen, np.float32), np.array(rewards, np.float64)
+        return self._stepper.proceed(given.reshape(self._action_shape), shock)
 
 
 class GameEnv(gymnasium.Env[np.ndarray, np.ndarray]):

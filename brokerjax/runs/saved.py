@@ -1,7 +1,6 @@
 """Policies saved in a run folder. Reading them imports none of the user's code."""
 
-from collections.abc import Callable
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -15,7 +14,7 @@ from brokerjax.config.schema import Config
 from brokerjax.errors import InputError
 from brokerjax.games.actions import as_users_see, bounds_of
 from brokerjax.games.base import Game
-from brokerjax.pytrees import as_float32
+from brokerjax.pytrees import Packing, as_float32
 from brokerjax.rollout.policy import Policy
 from brokerjax.runs.assembly import build_agent, policy_template
 from brokerjax.store.arrays import read_policy
@@ -54,10 +53,10 @@ def saved_policies(folder: RunFolder, game: Game) -> dict[int, Policy]:
     return {seed: in_market(policy, trained, game) for seed, policy in stored.items()}
 
 
-@cache
-def _compiled(method: Callable[..., Any]) -> Any:
-    def as_seen(*arguments: Any) -> Any:
-        result = method(*arguments)
+@lru_cache(maxsize=64)
+def _compiled(method: str, packing: Packing) -> Any:
+    def as_seen(packed: Any, *arguments: Any) -> Any:
+        result = getattr(packing.unpack(packed), method)(*arguments)
         return (result[0], as_users_see(result[1])) if isinstance(result, tuple) else result
 
     return jax.jit(as_seen)
@@ -71,18 +70,21 @@ class LoadedPolicy:
     """
 
     def __init__(self, policy: Policy, keys: Flat, outline: Any) -> None:
-        self._policy = jax.device_put(policy.replace(lockstep=False))
+        self._policy = policy = policy.replace(lockstep=False)
+        packing = Packing.of(policy)
+        self._packed = jax.device_put(packing.pack(policy, np))
+        self._methods = {name: _compiled(name, packing) for name in ("act", *policy.abilities)}
         self._stored = (keys, outline)
         self._trained = trained = acting_config(keys, outline)
         # Callers give a price itself. It is measured from its start before it is rounded.
         names, origin = zip(*map(trained.game.outside_name, policy.observation_names), strict=True)
-        self.observation_names, self._origin = names, np.array(origin)
+        self.observation_names, self._origin = names, np.array(origin) if any(origin) else None
         self.action_names = tuple(trained.game.action_names)
         for name in policy.abilities:
             setattr(self, name, self._q_value if name == "q_value" else partial(self._call, name))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (jax.device_get(self._policy), *self._stored)
+        return type(self), (self._policy, *self._stored)
 
     def _q_value(self, carry: Any, observation: ArrayLike, action: Any) -> Any:
         action = jnp.asarray(action, jnp.float32)
@@ -95,8 +97,8 @@ class LoadedPolicy:
                 f"The observation has shape {array.shape}. It needs a row for each path "
                 f"and these columns: {', '.join(self.observation_names)}."
             )
-        array = (array - self._origin if self._origin.any() else array).astype(np.float32)
-        return _compiled(getattr(type(self._policy), method))(self._policy, carry, array, *rest)
+        array = array if self._origin is None else array - self._origin
+        return self._methods[method](self._packed, carry, array.astype(np.float32), *rest)
 
     def initial_carry(self, paths: int) -> Any:
         return self._policy.initial_carry(paths)
@@ -107,9 +109,9 @@ class LoadedPolicy:
 
     def in_market(self, game: Game) -> "LoadedPolicy":
         """As `evaluate` would play it in `game`, which gives it the price's change."""
-        policy = in_market(jax.device_get(self._policy), self._trained, game)
+        policy = in_market(self._policy, self._trained, game)
         moved = LoadedPolicy(policy, *self._stored)
-        moved.observation_names, moved._origin = self._policy.observation_names, 0 * self._origin
+        moved.observation_names, moved._origin = self._policy.observation_names, None
         return moved
 
 
