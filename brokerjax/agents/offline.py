@@ -86,8 +86,8 @@ class Offline(struct.PyTreeNode):
     def update(
         self, state: Learner, log: Log, key: jax.Array, progress: Progress
     ) -> tuple[Learner, Report]:
-        s, (*reading_keys, minibatch_key) = self.settings, jax.random.split(key, 3)
+        s, (step_key, episode_key, minibatch_key) = self.settings, jax.random.split(key, 3)
         rates = dict.fromkeys(state.weights, s.learning_rate * annealing(s, progress))
-        batch = read_batch(log, s, self.untrained, *reading_keys, self.averages_shocks)
+        batch = read_batch(log, s, self.untrained, step_key, episode_key, self.averages_shocks)
         state, metrics = descend(state, self.loss, batch, minibatch_key, s, rates)
         return state, Report(metrics, None)
