@@ -7,6 +7,7 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jax.custom_batching import sequential_vmap
 
 from brokerjax.errors import InputError
 from brokerjax.games.linear import feedback
@@ -44,6 +45,15 @@ def _product(inputs: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Ar
 Dense = partial(nn.Dense, dot_general=_product)
 
 
+def _orthogonal(gain: float) -> nn.initializers.Initializer:
+    """One run at a time: a batched QR waits for CPU threads that the other devices are holding."""
+
+    def weights(key: jax.Array, shape: Any, dtype: Any = float, out_sharding: Any = None) -> Any:
+        return sequential_vmap(lambda own: nn.initializers.orthogonal(gain)(own, shape, dtype))(key)
+
+    return weights
+
+
 class Perceptron(nn.Module):
     """Hidden layers, then an output layer that starts at zero, unless they are `orthogonal`."""
 
@@ -56,7 +66,7 @@ class Perceptron(nn.Module):
         activation = {"tanh": nn.tanh, "relu": nn.relu}[self.settings.activation]
         hidden, last = nn.initializers.lecun_normal(), nn.initializers.zeros
         if self.settings.orthogonal:
-            hidden, last = map(nn.initializers.orthogonal, (2**0.5, self.output_gain))
+            hidden, last = map(_orthogonal, (2**0.5, self.output_gain))
         for width in self.settings.hidden:
             inputs = activation(Dense(width, kernel_init=hidden)(inputs))
         return Dense(self.outputs, kernel_init=last)(inputs)
@@ -197,8 +207,9 @@ class Network(nn.Module):
             scanned: Any = nn.scan(
                 nn.OptimizedLSTMCell, variable_broadcast="params", split_rngs={"params": False}
             )
+            cell = scanned(s.lstm, recurrent_kernel_init=_orthogonal(1), name="lstm")
             with jax.default_matmul_precision(full_precision()):
-                memory, summary = scanned(s.lstm, name="lstm")(memory, summary)
+                memory, summary = cell(memory, summary)
         output = _free_form(s, self.form, self.outputs, summary, self.output_gain)
         if not _has_weights_over_time(self.form):
             return memory, output
