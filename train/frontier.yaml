@@ -1,7 +1,5 @@
 # Mean against spread of P&L as the running penalty rises (docs/logs.md). `brokerjax report` draws it.
 base: default  # or the file that `calibrate` wrote
-set:
-  evaluation.paths: 20000  # price noise makes mean P&L slow to measure
 variants:
   exact: {agent.name: hedge, seeds: 1}
   learnt: {seeds: 3}

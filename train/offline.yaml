@@ -8,10 +8,10 @@ variants:
   cql residual: {extends: cql, agent.critic_fit: residual}
   iql residual: {extends: iql, agent.critic_fit: residual}
   offline-td3 residual: {extends: offline-td3, agent.critic_fit: residual}
-  bcq targets: {extends: bcq, agent.critic_fit: targets}
-  cql targets: {extends: cql, agent.critic_fit: targets}
-  iql targets: {extends: iql, agent.critic_fit: targets}
-  offline-td3 targets: {extends: offline-td3, agent.critic_fit: targets}
+  bcq targets: {extends: bcq, agent.critic_fit: targets, training.transitions: 4e6}
+  cql targets: {extends: cql, agent.critic_fit: targets, training.transitions: 4e6}
+  iql targets: {extends: iql, agent.critic_fit: targets, training.transitions: 4e6}
+  offline-td3 targets: {extends: offline-td3, agent.critic_fit: targets, training.transitions: 4e6}
   bcq targets 50: &coarse
     extends: bcq
     agent.critic_fit: targets
