@@ -18,6 +18,9 @@ variants:
     game.steps: 50
     data.path: runs/coarse.parquet
     training.transitions: 2e6
+    agent.learning_rate: 4e-4
+    agent.target_rate: 0.3
+    agent.network.splines: false
   cql targets 50: {<<: *coarse, extends: cql}
-  iql targets 50: {<<: *coarse, extends: iql}
+  iql targets 50: {<<: *coarse, extends: iql, agent.learning_rate: 1.2e-3}
   offline-td3 targets 50: {<<: *coarse, extends: offline-td3}
