@@ -45,9 +45,6 @@ class OffPolicy(QLearning):
         distance = twin_distance(judge, batch.features, 1, judge.critic.interval)
         return critic_losses(self.settings, errors, level_output(judge, batch.features), distance)
 
-    def fresh_actor(self, key: jax.Array) -> Weights:
-        return self.untrained.initialised(key).weights
-
     def init(self, key: jax.Array) -> OffPolicyState:
         s, policy = self.settings, self.untrained
         actor_key, critic_key, level_key = jax.random.split(key, 3)

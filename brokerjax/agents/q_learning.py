@@ -39,6 +39,9 @@ class QLearning(struct.PyTreeNode):
     settings: Any
     untrained: NetworkPolicy
 
+    def fresh_actor(self, key: jax.Array) -> Weights:
+        return self.untrained.initialised(key).weights
+
     def later_values(
         self, policy: NetworkPolicy, target: NetworkPolicy, later: Features, key: jax.Array
     ) -> jax.Array:

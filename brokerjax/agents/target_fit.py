@@ -40,9 +40,6 @@ class TargetFit(QLearning):
         critic = ActionCritic(interval=1 / spec.steps, count=2)
         return cls(s, spec.policy(s.network, chooser=cls.chooser(s), critic=critic))
 
-    def fresh_actor(self, key: jax.Array) -> Weights:
-        return self.untrained.initialised(key).weights
-
     def init(self, key: jax.Array) -> Networks:
         policy, (actor_key, critic_key, level_key) = self.untrained, jax.random.split(key, 3)
         critic = policy.critic.fresh(policy, critic_key) | fresh_level(policy, level_key)
