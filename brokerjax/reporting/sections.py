@@ -160,7 +160,9 @@ def _game_sections(out: Path, rows: Sequence[Record], of_game: str) -> Iterator[
 def frontier_sections(rows: Sequence[Record]) -> Iterator[Section]:
     """For a sweep over a game's penalty on risk: each label's mean against its spread."""
     key = next((k for k in sweep_tables.swept_keys(rows) if k.endswith("running_penalty")), None)
-    scored = [row for row in rows if row["rank"] and row.get("pnl_std") is not None]
+    scored = [
+        row for row in rows if row["rank"] and None not in (row.get("pnl_std"), row.get(key or ""))
+    ]
     if key is None or len({row[key] for row in scored}) < 2:
         return
     others, lines = [k for k in sweep_tables.swept_keys(rows) if k != key], defaultdict(list)
