@@ -6,10 +6,11 @@ import sys
 import time
 
 import chex
+import numpy as np
 import pytest
 from support import SMALL, arguments, command, read_json, start, write_yaml
 
-from brokerjax.store.arrays import read_checkpoint
+from brokerjax.store.arrays import read_checkpoint, write_checkpoint
 
 OFTEN = "training.checkpoint_seconds=0"
 
@@ -62,6 +63,17 @@ def test_kills_change_no_bit(trained, tmp_path):
     assert command(*train(tmp_path)).returncode == 0
     assert_same_run(tmp_path, trained)
     assert len(list(checkpoints.iterdir())) == 1
+
+
+def test_a_kill_while_an_old_checkpoint_is_deleted_leaves_nothing_for_long(tmp_path):
+    states = {0: {"updates_done": np.array(1)}}
+    for _ in range(2):
+        write_checkpoint(tmp_path, states)
+    (tmp_path / "1").mkdir()
+
+    write_checkpoint(tmp_path, states)
+
+    assert [path.name for path in tmp_path.iterdir()] == ["3"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

@@ -73,10 +73,13 @@ def read_policy(path: Path, template: Tree) -> Tree:
     return fill(template, policy_arrays(path), path)
 
 
+def _numbered(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("*/") if re.fullmatch("[1-9][0-9]*", path.name)]
+
+
 def _checkpoints(folder: Path) -> list[Path]:
     """Oldest first. Each is renamed to its bare number once it is whole."""
-    numbered = (path for path in folder.glob("*/") if re.fullmatch("[1-9][0-9]*", path.name))
-    ours = (p for p in numbered if (p / _STATE).exists() or (p / _ORBAX_MARK).exists())
+    ours = (p for p in _numbered(folder) if (p / _STATE).exists() or (p / _ORBAX_MARK).exists())
     return sorted(ours, key=lambda path: int(path.name))
 
 
@@ -98,8 +101,9 @@ def write_checkpoint(folder: Path, states: dict[int, Arrays]) -> None:
             shutil.rmtree(path)
         else:
             (path / _STATE).unlink()
-            with suppress(OSError):  # it also holds files of the user's
-                path.rmdir()
+    for path in _numbered(folder):  # a kill may have left one that was emptied earlier
+        with suppress(OSError):  # it holds the new state, or files of the user's
+            path.rmdir()
 
 
 def _read_format_1(path: Path) -> dict[int, Arrays]:
