@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 
@@ -20,11 +20,20 @@ from brokerjax.platforms import on_cpu
 
 _TRACED_LIBRARIES = ("jax", "jaxlib", "flax", "optax", "distrax", "chex", "numpy")
 _CPU_OPTIONS: dict[str, Any] = {
-    # The highest level compiles a third longer for no faster code.
-    "xla_backend_optimization_level": 2,
+    # On JAX 0.10 the matrix library's sums over short axes are far slower than XLA's own.
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
     # Devices that wait for each other would otherwise abort a process paused for 40 s.
     "xla_cpu_collective_call_warn_stuck_seconds": 10**8,
     "xla_cpu_collective_call_terminate_timeout_seconds": 10**9,
+}
+# The older code generator, which JAX 0.11 dropped, takes half the time but vectorises less.
+_HASTY_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+# How hard the CPU's compiler tries. Level 3 would take a third longer for no faster code.
+Tuning = Literal["none", "some", "full"]
+_TUNINGS = {
+    "none": {"xla_backend_optimization_level": 0, **_HASTY_OPTIONS},
+    "some": {"xla_backend_optimization_level": 1, **_HASTY_OPTIONS},
+    "full": {"xla_backend_optimization_level": 2},
 }
 _GPU_OPTIONS: dict[str, Any] = {
     "xla_gpu_deterministic_ops": True,
@@ -33,7 +42,7 @@ _GPU_OPTIONS: dict[str, Any] = {
 }
 
 # Compiling releases Python's lock, so it can go on beside tracing and training.
-background = ThreadPoolExecutor(max_workers=1)
+background = ThreadPoolExecutor(max_workers=2)
 
 
 class Prepared(NamedTuple):
@@ -77,14 +86,23 @@ def _is_for_cpu(leaf: Any) -> bool:
     return all(device.platform == "cpu" for device in sharding.device_set)
 
 
+def _options(is_cpu: bool, tuning: Tuning) -> dict[str, Any]:
+    is_untuned = jax.config.read("jax_disable_most_optimizations")
+    return _CPU_OPTIONS | _TUNINGS["none" if is_untuned else tuning] if is_cpu else _GPU_OPTIONS
+
+
 class Program:
     """Like `jax.jit(function)`. `constants` must describe all that the function closes over.
 
     It must return plain tuples, lists and dictionaries, which are all that a trace can hold.
+    With less `tuning` it compiles sooner and runs slower.
     """
 
-    def __init__(self, function: Callable[..., Any], name: str, *constants: Hashable) -> None:
+    def __init__(
+        self, function: Callable[..., Any], name: str, *constants: Hashable, tuning: Tuning = "full"
+    ) -> None:
         self._function, self._name, self._constants = function, name, constants
+        self._tuning = tuning
         self._prepared: dict[Hashable, Prepared] = {}
 
     def prepare(self, *arguments: Any) -> Prepared:
@@ -102,9 +120,7 @@ class Program:
             traced = function if path is None else _stored_trace(path, function, leaves, is_cpu)
             traced.__name__ = self._name  # as JAX's logs and profiles show it
             lowered = jax.jit(traced).lower(*leaves)
-            is_untuned = is_cpu and jax.config.read("jax_disable_most_optimizations")
-            options = None if is_untuned else _CPU_OPTIONS if is_cpu else _GPU_OPTIONS
-            executable = background.submit(lowered.compile, options)
+            executable = background.submit(lowered.compile, _options(is_cpu, self._tuning))
             self._prepared[signature] = Prepared(executable, lowered.out_info)
         return self._prepared[signature]
 

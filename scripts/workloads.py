@@ -49,7 +49,8 @@ def simulator(config: Config, paths: int, unroll: int = 1) -> Workload:
     def prepare() -> Run:
         entry = as_float32((problem_of(config.game), reference_policy(config.game)))
         inputs = place(mesh, [(*entry, np.uint32(seed)) for seed in range(mesh.size)])
-        return _timed_call(Program(over_runs(payoffs, mesh, per_run=3), "simulator"), *inputs)
+        program = Program(over_runs(payoffs, mesh, per_run=3), "simulator")
+        return _timed_call(program, *inputs)
 
     return Workload(each * mesh.size * steps, prepare)
 

@@ -21,6 +21,7 @@ from brokerjax.pytrees import row_of, select, take
 from brokerjax.rollout.episodes import Step, play, potential_at, tally
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import game_shocks
+from brokerjax.teams import map_in_team
 
 FORMS = ("centred", "one_sided")
 _VARIANCE_PATHS = 128
@@ -155,7 +156,7 @@ def compare_actions(
     blocks = numbers.reshape(-1, at_once)
     firsts = blocks[:, 0] * steps // probe.states
     lasts = np.minimum((blocks[:, -1] + 1) * steps // probe.states + 2, steps)
-    found = jax.lax.map(
+    found = map_in_team(
         lambda own: jax.vmap(at_state, (0, None, None))(*own), (blocks, firsts, lasts)
     )
     return jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2)[: probe.states], found)

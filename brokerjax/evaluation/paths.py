@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.custom_batching import sequential_vmap
 
 from brokerjax.evaluation.tail import Tail, shift
 from brokerjax.exact.answers import Answer, LinearAnswer
@@ -14,6 +15,7 @@ from brokerjax.games.actions import clip, is_at_bound
 from brokerjax.games.base import Game
 from brokerjax.games.dynamics import Dynamics, State
 from brokerjax.games.observation import observable
+from brokerjax.platforms import on_cpu
 from brokerjax.rollout.episodes import Step, tally
 from brokerjax.rollout.policy import Policy, following
 from brokerjax.rollout.randomness import game_shocks
@@ -100,15 +102,31 @@ def _held_out_error(
     return _totals(measure, dynamics, policy, shocks, decider=following(teacher, policy))[0]
 
 
+def _shifted(
+    tail: Tail | None, plain: int | None, numbers: jax.Array, shocks: jax.Array
+) -> tuple[jax.Array, PathScores]:
+    if tail is None or plain is None:
+        return shocks, {}
+    shocks, weights = shift(tail, plain, numbers, shocks)
+    return shocks, {"weight": weights, "is_plain": numbers < plain}
+
+
 def draw_paths(
     game: Game, tail: Tail | None, paths: Paths, numbers: jax.Array
 ) -> tuple[jax.Array, PathScores]:
     """The shocks of some paths, and how each counts in a mean."""
-    shocks = game_shocks(game, paths.key, numbers)
-    if tail is None or paths.plain is None:
-        return shocks, {}
-    shocks, weights = shift(tail, paths.plain, numbers, shocks)
-    return shocks, {"weight": weights, "is_plain": numbers < paths.plain}
+    return _shifted(tail, paths.plain, numbers, game_shocks(game, paths.key, numbers))
+
+
+def _in_turn(function: Callable[..., PathScores]) -> Callable[..., PathScores]:
+    """Under `vmap`, each member has the CPU's cache to itself, and only if it is wanted."""
+    traced_once = jax.jit(function)
+
+    def if_wanted(is_wanted: jax.Array, *arguments: Any) -> PathScores:
+        zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(traced_once, *arguments))
+        return jax.lax.cond(is_wanted, traced_once, lambda *_: zeros, *arguments)
+
+    return sequential_vmap(if_wanted)
 
 
 def score_paths(
@@ -117,17 +135,27 @@ def score_paths(
     paths: Paths,
     tail: Tail | None = None,
     teacher: Policy | None = None,
+    is_wanted: jax.Array | None = None,
 ) -> PathScores:
-    """One number a path for each measure. Memory depends on the block, not on the count."""
+    """One number a path for each measure. Memory depends on the block, not on the count.
+
+    Under `vmap`, shocks are drawn once for all policies. One that is not wanted may get zeros.
+    """
     blocks = -(-paths.total // paths.block)
     numbers = jnp.arange(blocks * -(-paths.total // blocks)).reshape(blocks, -1)
 
-    def one_block(path_numbers: jax.Array) -> PathScores:
-        shocks, scores = draw_paths(problem.dynamics.game, tail, paths, path_numbers)
+    def on_drawn(problem: Problem, policy: Policy, tail: Any, teacher: Any, *drawn: Any) -> Any:
+        shocks, scores = _shifted(tail, paths.plain, *drawn)
         scores |= score_shocks(problem, policy, shocks, unroll=paths.unroll)
         if teacher is not None:
             scores |= _held_out_error(problem.dynamics, teacher, policy, shocks)
         return scores
+
+    def one_block(own: jax.Array) -> PathScores:
+        shocks = game_shocks(problem.dynamics.game, paths.key, own)
+        takes_turns = is_wanted is not None and on_cpu()
+        score = partial(_in_turn(on_drawn), is_wanted) if takes_turns else on_drawn
+        return score(problem, policy, tail, teacher, own, shocks)
 
     scores = jax.lax.map(one_block, paths.first + numbers)
     return {name: values.ravel()[: paths.total] for name, values in scores.items()}

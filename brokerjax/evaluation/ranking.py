@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from brokerjax.evaluation.critic import FORMS, Comparisons
 from brokerjax.evaluation.statistics import describe, wilson_interval
@@ -20,6 +20,8 @@ _NEGLIGIBLE = 1e-4
 
 def _ranking(critic: np.ndarray, nobody: np.ndarray, *, draws: np.ndarray) -> dict[str, Any]:
     """Each critic's view is [seeds, states], and `draws` is [seeds, states, antithetic pairs]."""
+    from scipy import stats  # takes half a second, which training is spared
+
     truth, pairs = draws.mean(-1), draws.shape[-1]
     noise = special.stdtrit(pairs - 1, 0.975) * draws.std(-1, ddof=1) / np.sqrt(pairs)
     decisive = np.abs(truth) > noise

@@ -35,12 +35,18 @@ def run_exactly(program: Program, *arguments: Any) -> Any:
 
 @cache
 def _solver(form: RewardForm) -> Program:
-    return Program(lambda d: tuple(riccati.optimum(quadratic_game(d, form))), "optimum", form)
+    return Program(
+        lambda d: tuple(riccati.optimum(quadratic_game(d, form))), "optimum", form, tuning="none"
+    )
 
 
-_misfits = Program(misfits, "misfits")
-_laws = Program(lambda d, *rest: riccati.action_laws(quadratic_game(d), *rest), "laws")
-_scorer = Program(lambda d, *rest: tuple(riccati.score_rule(quadratic_game(d), *rest)), "rule")
+_misfits = Program(misfits, "misfits", tuning="some")
+_laws = Program(
+    lambda d, *rest: riccati.action_laws(quadratic_game(d), *rest), "laws", tuning="none"
+)
+_scorer = Program(
+    lambda d, *rest: tuple(riccati.score_rule(quadratic_game(d), *rest)), "rule", tuning="none"
+)
 
 
 def optimum_of(dynamics: Dynamics, form: RewardForm = "terminal") -> riccati.Optimum:

@@ -25,24 +25,53 @@ ACTOR_GAIN, CRITIC_GAIN = 0.01, 1.0  # of an orthogonal output layer, as in Stab
 REMEMBERED_FEATURES = 2
 _FEW_TERMS = 64
 Memory = tuple[jax.Array, ...]  # an LSTM's, or empty
-_FEW_CPU_ROWS, _FEW_GPU_ROWS = 4, 64
+_FEW_CPU_ROWS, _FEW_GPU_ROWS, _MANY_CPU_ROWS = 4, 64, 500
 
 
-def _product(inputs: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
-    """As a plain matrix, whose gradient needs no transposed copies."""
-    rows, multiply = jax.lax.collapse(inputs, 0, -1), partial(jnp.dot, precision=full_precision())
+def _affine(rows: jax.Array, kernel: jax.Array, bias: Any) -> jax.Array:
+    return jnp.dot(rows, kernel, precision=full_precision()) + bias
+
+
+_tall_affine = jax.custom_jvp(_affine)
+
+
+@_tall_affine.defjvp
+def _tall_affine_change(primals: Any, changes: Any) -> tuple[jax.Array, jax.Array]:
+    """Put so that the weights' gradients are plain matrix products, which a CPU does fastest."""
+    (rows, kernel, bias), (of_rows, of_kernel, of_bias) = primals, changes
+    columns, ones = jax.lax.optimization_barrier((rows.T, jnp.ones((1, len(rows)), rows.dtype)))
+    over_first = partial(jnp.tensordot, axes=(0, 0))
+    change = of_rows @ kernel + over_first(columns, of_kernel) + over_first(ones, of_bias[None])
+    return _affine(rows, kernel, bias), change
+
+
+def _layer(rows: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
     if on_cpu() and 1 < len(rows) <= _FEW_CPU_ROWS:
         # Calling the matrix library would take longer than the arithmetic.
-        products = jnp.stack([multiply(row, kernel) for row in rows])
-    elif not on_cpu() and len(rows) <= _FEW_GPU_ROWS:
+        return jnp.stack([_affine(row, kernel, 0) for row in rows]) + bias
+    if not on_cpu() and len(rows) <= _FEW_GPU_ROWS:
         # Spelt out, it shares a kernel with its neighbours.
-        products = (rows[:, :, None] * kernel).sum(1)
-    else:
-        products = multiply(rows, kernel)
-    return products.reshape(*inputs.shape[:-1], kernel.shape[-1])
+        return (rows[:, :, None] * kernel).sum(1) + bias
+    is_tall = on_cpu() and len(rows) >= _MANY_CPU_ROWS and min(kernel.shape) > 1
+    return (_tall_affine if is_tall else _affine)(rows, kernel, bias)
 
 
-Dense = partial(nn.Dense, dot_general=_product)
+class Dense(nn.Module):
+    """Like flax's, but in the precision of its weights, and in the form that suits the device."""
+
+    width: int
+    kernel_init: nn.initializers.Initializer = nn.linear.default_kernel_init
+    use_bias: bool = True
+
+    @nn.compact
+    def __call__(self, inputs: jax.Array) -> jax.Array:
+        kernel = self.param("kernel", self.kernel_init, (inputs.shape[-1], self.width), jnp.float32)
+        bias = jnp.zeros(self.width, kernel.dtype)
+        if self.use_bias:
+            bias = self.param("bias", nn.initializers.zeros, (self.width,), jnp.float32)
+        # As a plain matrix, whose gradient needs no transposed copies.
+        rows = jax.lax.collapse(inputs, 0, -1).astype(kernel.dtype)
+        return _layer(rows, kernel, bias).reshape(*inputs.shape[:-1], self.width)
 
 
 def _orthogonal(gain: float) -> nn.initializers.Initializer:

@@ -49,7 +49,7 @@ def _play(dynamics: Dynamics, typical: jax.Array) -> tuple[jax.Array, jax.Array,
     return x, played.outcomes.reward, played.outcomes.final_reward[-1]
 
 
-_pilot = Program(_play, "pilot")
+_pilot = Program(_play, "pilot", tuning="some")
 
 
 def _refuse_non_finite(game: Game, x: np.ndarray, rewards: np.ndarray, final: np.ndarray) -> None:

@@ -13,6 +13,7 @@ from brokerjax.evaluation.rules import reference_policy
 from brokerjax.exact.answers import LinearAnswer
 from brokerjax.exact.solution import problem_of
 from brokerjax.games.base import Game
+from brokerjax.programs import Program
 from brokerjax.pytrees import as_float32
 from brokerjax.reporting import figures
 from brokerjax.rollout.policy import Policy
@@ -23,7 +24,13 @@ from brokerjax.store.folder import RunFolder
 
 MOST_SEEDS = 10
 _MOST_PANELS = 5
-_record = jax.jit(record_profile)
+_record = Program(
+    lambda problem, policy, seed: tuple(
+        record_profile(problem, policy, stream_key(Stream.TEST, seed))
+    ),
+    "profile",
+    tuning="some",
+)
 
 
 class Plot(NamedTuple):
@@ -49,12 +56,11 @@ def _gains(game: Game, answer: LinearAnswer, seeds: list[Profile]) -> Plot:
 
 def conduct_plots(folder: RunFolder) -> Iterator[Plot]:
     config = judging_config(folder, {})
-    game, key = config.game, stream_key(Stream.TEST, config.evaluation.seed)
+    game, seed = config.game, np.uint32(config.evaluation.seed)
     problem = as_float32(problem_of(game))
 
     def watch(policy: Policy) -> Profile:
-        profile: Profile = jax.device_get(_record(problem, as_float32(policy), key))
-        return profile
+        return Profile(*jax.device_get(_record(problem, as_float32(policy), seed)))
 
     seeds = [watch(policy) for policy in islice(saved_policies(folder, game).values(), MOST_SEEDS)]
     players = {"first seed": seeds[0]}

@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import combinations, groupby, islice
 from operator import itemgetter
 from pathlib import Path
@@ -67,26 +69,37 @@ def _curves(name: str, title: str, runs: Mapping[str, Record]) -> Iterator[Plot]
         yield Plot(name, title, figures.learning_curves(learners), caption)
 
 
-def _critic_sections(folder: RunFolder) -> Iterator[Section]:
-    if (diagnosis := folder.diagnosis()) is None:
-        if not has_critic(folder.config()):
-            return
-        diagnosis = plain(usual_diagnosis(folder, MOST_SEEDS))
-    yield tables.diagnosis_tables(diagnosis)[-1]
-    caption = f"One dot for each state of {len(diagnosis['runs'])} seeds; the largest lie outside."
-    yield Plot("ranking", "The ranking test", figures.ranking_scatter(diagnosis), caption)
+def _diagnosis(folder: RunFolder) -> Record | None:
+    if (stored := folder.diagnosis()) is not None or not has_critic(folder.config()):
+        return stored
+    return plain(usual_diagnosis(folder, MOST_SEEDS))
 
 
-def _simulated(folder: RunFolder) -> Iterator[Section]:
+def _critic_sections(diagnosis: Record | None) -> Iterator[Section]:
+    if diagnosis is not None:
+        yield tables.diagnosis_tables(diagnosis)[-1]
+        seeds = len(diagnosis["runs"])
+        caption = f"One dot for each state of {seeds} seeds; the largest lie outside."
+        yield Plot("ranking", "The ranking test", figures.ranking_scatter(diagnosis), caption)
+
+
+def _unless_refused(title: str, part: Callable[[], Iterable[Section]]) -> list[Section]:
     """A folder whose code is missing or not trusted still gets the rest of its report."""
-    for part, title in (
-        (conduct_plots, "policy was not played"),
-        (_critic_sections, "critic was not tested"),
-    ):
-        try:
-            yield from part(folder)
-        except InputError as error:
-            yield Table(f"The {title}", [], [], str(error))
+    try:
+        return list(part())
+    except InputError as error:
+        return [Table(title, [], [], str(error))]
+
+
+def _played(folder: RunFolder, metrics: Record) -> Iterator[Section]:
+    plots = _unless_refused("The policy was not played", partial(conduct_plots, folder))
+    with ThreadPoolExecutor(1) as meanwhile:  # the caller draws the plots on one core
+        diagnosis = meanwhile.submit(_diagnosis, folder)
+        agent = metrics["config"]["agent"]["name"]
+        yield from _curves("learning-curves", "Learning curve", {agent: metrics})
+        yield from plots
+    critic = "The critic was not tested"
+    yield from _unless_refused(critic, lambda: _critic_sections(diagnosis.result()))
 
 
 def run_sections(folder: RunFolder) -> Iterator[Section]:
@@ -96,9 +109,7 @@ def run_sections(folder: RunFolder) -> Iterator[Section]:
     if metrics["runs"]:
         yield from tables.run_tables(metrics)
     if _tests(metrics):
-        agent = metrics["config"]["agent"]["name"]
-        yield from _curves("learning-curves", "Learning curve", {agent: metrics})
-        yield from _simulated(folder)
+        yield from _played(folder, metrics)
         name, sign = _yardstick(metrics)
         own = _Scored.of(metrics)
         rules = sorted(tables.baselines(metrics).items(), key=lambda rule: -rule[1]["payoff"])

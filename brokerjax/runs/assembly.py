@@ -112,4 +112,5 @@ def schedule_of(config: Config, hardware: Hardware, engine: EngineName = "sequen
         block=hardware.path_block(config.game),
         engine=Engine(engine, hardware.unroll(config)),
         transitions_per_update=config.transitions_per_update,
+        takes_turns=hardware.divisible_share(config) > 0,
     )

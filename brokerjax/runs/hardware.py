@@ -19,6 +19,7 @@ from brokerjax.evaluation.paths import Paths
 from brokerjax.exact.answers import LinearAnswer
 from brokerjax.exact.solution import problem_of
 from brokerjax.games.base import Game
+from brokerjax.programs import Tuning
 from brokerjax.runs.limits import usable_memory
 from brokerjax.runs.progress import announce
 from brokerjax.training.sharding import mesh_for
@@ -29,8 +30,10 @@ _SMALL_CARD_GB = 8
 # On a CPU, wider batches fall out of the cache and gain nothing.
 _CPU_RUNS_PER_DEVICE = 16
 _CPU_TEAMS = (1, 2, 4)
+_CPU_POLICIES_AT_ONCE = 8
+_BRIEF_TRANSITIONS = 8_000_000
 # Paths scored at once: enough to fill a CPU's vector units, or to hide a GPU's launches.
-_CPU_PATH_BLOCK, _GPU_PATH_BLOCK = 64, 65_536
+_CPU_PATH_BLOCK, _GPU_PATH_BLOCK = 128, 65_536
 _BYTES_A_SCORED_SHOCK = 4 * 3  # scoring keeps no episodes, only copies of their shocks
 # Wider batches fill a card at every step, so Newton's extra arithmetic would no longer be free.
 # Estimated, not measured: see docs/gpu.md.
@@ -117,6 +120,11 @@ class Hardware:
         fits = runs_each * self.run_bytes(config, "parallel") <= self.memory
         return "parallel" if fits else "sequential"
 
+    def tuning(self, config: Config, runs: int) -> Tuning:
+        """Less for a batch that trains in about the time that it takes to compile."""
+        transitions = config.training.transitions * -(-runs // len(self.devices))
+        return "some" if transitions <= _BRIEF_TRANSITIONS else "full"
+
     def _shock_bytes(self, config: Config, paths: int) -> int:
         steps = config.game.steps
         block = min(paths, self.path_block(config.game))
@@ -160,9 +168,13 @@ class Hardware:
         whole_rounds = fit - fit % len(self.devices) or fit
         return min(whole_rounds, _CPU_RUNS_PER_DEVICE * len(self.devices))
 
+    def divisible_share(self, config: Config) -> float:
+        """The share of training that is on minibatches large enough for cores to divide."""
+        return config.agent.divisible_share(config.training_game.steps) if self.is_cpu else 0
+
     def training_mesh(self, config: Config, runs: int) -> Mesh:
         """Where runs are too few to keep every core busy, cores team up on their minibatches."""
-        divisible = config.agent.divisible_share(config.training_game.steps) if self.is_cpu else 0
+        divisible = self.divisible_share(config)
         # Every member of a team holds the whole run.
         largest = min(len(self.devices), self._runs_that_fit(self.run_bytes(config)) // runs)
 
@@ -175,7 +187,7 @@ class Hardware:
     def scoring_layout(self, config: Config, paths: Paths, policies: int) -> tuple[Mesh, int]:
         """A mesh whose teams divide the paths, and the most policies to score on it at once.
 
-        A CPU device takes one policy, so batching changes no bit.
+        A CPU has places for the same number whatever it is asked, so that one program serves.
         """
         shared, one = (
             self.scoring_bytes(config, paths.total, n, bool(paths.plain)) for n in (0, 1)
@@ -186,8 +198,15 @@ class Hardware:
         fit = max(1, self._runs_that_fit(one))
         devices, blocks = self.devices[:fit], -(-paths.total // paths.block)
         team = min(len(devices), blocks)
-        at_once = min(len(devices) // team, policies)
-        return mesh_for(devices, at_once, team), at_once
+        mesh = mesh_for(devices, min(len(devices) // team, policies), team)
+        if len(config.seeds) == 1 and policies <= 2:  # that program compiles sooner
+            return mesh, mesh.shape["runs"]
+        return mesh, mesh.shape["runs"] * min(_CPU_POLICIES_AT_ONCE, fit // mesh.size)
+
+    def diagnosis_mesh(self, policies: int) -> Mesh:
+        """A CPU's cores divide each policy's states between them."""
+        team = max(t for t in _CPU_TEAMS if t <= len(self.devices)) if self.is_cpu else 1
+        return mesh_for(self.devices, policies, team)
 
     def environment(self) -> dict[str, Any]:
         packages = ("brokerjax", "jax", "jaxlib", "flax", "optax", "distrax", "numpy")

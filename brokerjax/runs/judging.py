@@ -62,6 +62,15 @@ def _left_out(folder: RunFolder) -> int:
     return len(folder.results()) - len(folder.trained_seeds())
 
 
+def _baselines(folder: RunFolder, config: Config, hardware: Hardware) -> Record:
+    """The run's own, if scoring them again would only repeat what training did."""
+    stored, is_same_test = folder.metrics(), paths_only(config) == paths_only(folder.config())
+    is_current = stored["environment"] == hardware.environment() and stored["baselines"]
+    if is_same_test and is_current and not folder.began_in_first_release():
+        return {part: stored[part] for part in ("reference", "baselines")}
+    return baselines(config, hardware)
+
+
 def evaluate(folder: RunFolder, overrides: Flat) -> Record:
     config = judging_config(folder, overrides)
     hardware = announced_hardware(config)
@@ -75,7 +84,7 @@ def evaluate(folder: RunFolder, overrides: Flat) -> Record:
     return {
         "format_version": FORMAT_VERSION,
         **header(config, folder, hardware),
-        **baselines(config, hardware),
+        **_baselines(folder, config, hardware),
         "runs": runs,
         "summary": side.summary() | counts,
     }

@@ -101,27 +101,34 @@ def record_results(runs: Sequence[Trained], hardware: Hardware, log: Log | None)
     """Choose each run's policy on validation paths, save it, and hand the points the results."""
     config, candidates = runs[0].point.config, _candidates(runs, log is not None)
     entries = [(runs[c.run].point.config.game, c.policy) for c in candidates]
-    validated, tested = (
-        score_all(entries, stream, config, hardware) for stream in (Stream.VALIDATION, Stream.TEST)
-    )
+    validated = [s["payoff"] for s in score_all(entries, Stream.VALIDATION, config, hardware)]
+    rivals = [[i for i, c in enumerate(candidates) if c.run == index] for index in range(len(runs))]
+    # A seed that the first release finished must get the same policy if it is scored again.
+    chosen = [
+        choose({i: validated[i] for i in own}, not run.point.folder.began_in_first_release())
+        for run, own in zip(runs, rivals, strict=True)
+    ]
+    shown = [
+        i for own, best in zip(rivals, chosen, strict=True) for i in own if i in (own[0], best)
+    ]
+    scores = score_all([entries[i] for i in shown], Stream.TEST, config, hardware)
+    tested = dict(zip(shown, scores, strict=True))
     frozen = {p: frozen_scores(p.config, p.config, hardware) for p in {r.point for r in runs}}
-    for index, run in enumerate(runs):
-        own = [i for i, candidate in enumerate(candidates) if candidate.run == index]
+    for run, own, best in zip(runs, rivals, chosen, strict=True):
         result, value = _unscored(run, len(own)), value_of(run.point.config.game)
-        payoffs = {i: Sample({"payoff": validated[i]["payoff"]}).summary() for i in own}
-        tests = {i: Sample(tested[i] | frozen[run.point], value).summary() for i in own}
-        # A seed that the first release finished must get the same policy if it is scored again.
-        needs_proof = not run.point.folder.began_in_first_release()
-        best = choose({i: validated[i]["payoff"] for i in own}, needs_proof)
+        tests = {
+            i: Sample(tested[i] | frozen[run.point], value).summary() for i in own if i in tested
+        }
         if best is not None and np.isfinite(tests[best]["payoff"]):
             (_, policy, update), test = candidates[best], tests[best]
+            validation = Sample({"payoff": validated[best]}).summary()
             write_policy(run.point.folder.policy_file(run.seed), policy)
             result |= {
                 "status": "done",
                 "test": test if log is None else _with_offline_measures(test, run, policy, log),
                 "last_test": tests[own[0]],
                 "chosen_update": update,
-                "validation_payoff": payoffs[best]["payoff"],
-                "validation_payoff_ci95": payoffs[best]["ci95"]["payoff"],
+                "validation_payoff": validation["payoff"],
+                "validation_payoff_ci95": validation["ci95"]["payoff"],
             }
         run.point.record(result)

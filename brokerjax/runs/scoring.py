@@ -17,7 +17,7 @@ from brokerjax.evaluation.statistics import HEADLINE
 from brokerjax.evaluation.tail import Tail, shifted_paths, tail_of
 from brokerjax.exact.solution import Problem, problem_of, value_of
 from brokerjax.games.base import Game
-from brokerjax.programs import Prepared, Program
+from brokerjax.programs import Prepared, Program, Tuning
 from brokerjax.pytrees import as_float32, static_part, take
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, stream_key
@@ -26,25 +26,29 @@ from brokerjax.runs.hardware import Hardware
 from brokerjax.teams import TEAM, place_in_team
 from brokerjax.training.sharding import as_placed, over_runs, place
 
+_FEW_PATHS = 512
 Entry = tuple[Game, Policy]
 Scores = dict[str, np.ndarray]
+_Player = tuple[Problem, Policy, Tail | None, Policy | None]  # the last is its teacher
 
 
 @lru_cache(maxsize=16)
-def _program(mesh: Mesh, paths: Paths) -> Program:
+def _program(mesh: Mesh, paths: Paths, is_test: bool, shares: bool) -> Program:
+    """With `shares`, a device has places for several policies."""
     # Whole blocks, so that a path's score does not depend on how many devices there are.
     block = min(paths.block, paths.total)
     portion = block * -(-paths.total // (block * mesh.shape[TEAM]))
 
-    def score(
-        problem: Problem, policy: Policy, tail: Tail | None, teacher: Any, stream: Any, seed: Any
-    ) -> Any:
-        own = {"total": portion, "block": block, "first": portion * place_in_team()}
-        key = stream_key(stream, seed)
-        return score_paths(problem, policy, paths._replace(key=key, **own), tail, teacher)
+    def score(player: _Player, is_wanted: jax.Array, stream: Any, seed: Any) -> Any:
+        share = {"total": portion, "block": block, "first": portion * place_in_team()}
+        problem, policy, tail, teacher = player
+        own = paths._replace(key=stream_key(stream, seed), **share)
+        scores = score_paths(problem, policy, own, tail, teacher, is_wanted if shares else None)
+        return scores if is_test else {"payoff": scores["payoff"]}
 
-    mapped = over_runs(score, mesh, per_run=4, shared=2, joined=True)
-    return Program(mapped, "score", mesh.devices.shape, paths)
+    mapped = over_runs(score, mesh, per_run=2, shared=2, joined=True)
+    tuning: Tuning = "full" if shares or paths.total > _FEW_PATHS else "some"
+    return Program(mapped, "score", mesh.devices.shape, paths, is_test, tuning=tuning)
 
 
 def paths_of(stream: Stream, config: Config, hardware: Hardware) -> Paths:
@@ -72,28 +76,34 @@ class Scorer(NamedTuple):
         mesh, at_once = hardware.scoring_layout(config, paths, policies)
         with_teacher = stream == Stream.TEST and isinstance(config.agent, SupervisedSettings)
         stream_and_seed = (np.uint32(stream), np.uint32(config.evaluation.seed))
-        return cls(_program(mesh, paths), mesh, at_once, paths, stream_and_seed, with_teacher)
+        program = _program(mesh, paths, stream == Stream.TEST, at_once > mesh.shape["runs"])
+        return cls(program, mesh, at_once, paths, stream_and_seed, with_teacher)
 
-    def _inputs(self, entry: Entry) -> Any:
+    def _inputs(self, entry: Entry) -> _Player:
         game, policy = entry
         teacher = reference_policy(game) if self.with_teacher else None
         return as_float32((problem_of(game), policy, self.paths.plain and tail_of(game), teacher))
 
     def prepare(self, example: Entry) -> Prepared:
-        shapes = as_placed(self.mesh, self._inputs(example), self.at_once)
+        shapes = as_placed(self.mesh, (self._inputs(example), np.True_), self.at_once)
         return self.program.prepare(*shapes, *self.stream_and_seed)
 
     def score(self, batch: Sequence[Entry]) -> list[Scores]:
-        inputs = [self._inputs(entry) for entry in batch]
-        placed = place(self.mesh, inputs + inputs[-1:] * (self.at_once - len(batch)))
-        stacked = jax.device_get(self.program(*placed, *self.stream_and_seed))
-        return [take(stacked, np.s_[index, : self.paths.total]) for index in range(len(batch))]
+        # Spread out, so that the teams have equally many places to skip.
+        places = np.arange(len(batch)) * self.at_once // len(batch)
+        own = dict(zip(places.tolist(), map(self._inputs, batch), strict=True))
+        inputs = [(own.get(index, own[0]), np.bool(index in own)) for index in range(self.at_once)]
+        stacked = jax.device_get(self.program(*place(self.mesh, inputs), *self.stream_and_seed))
+        return [take(stacked, np.s_[index, : self.paths.total]) for index in own]
 
 
 def score_all(
     entries: Sequence[Entry], stream: Stream, config: Config, hardware: Hardware
 ) -> list[Scores]:
-    """Each policy's scores in its market, path by path. The entries share their shapes."""
+    """Each policy's scores in its market, path by path; outside a test, only its payoff.
+
+    The entries share their shapes.
+    """
     if not entries:
         return []
     scorer = Scorer.of(len(entries), stream, config, hardware)

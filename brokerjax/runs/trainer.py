@@ -38,7 +38,7 @@ class BatchTrainer:
         self._points = list(dict.fromkeys(run.point for run in runs))
         self._config, self._schedule = self._points[0].config, self._points[0].schedule
         self._mesh, self._width = hardware.training_mesh(self._config, width), width
-        self._loop = batch_loop(self._schedule, self._mesh)
+        self._loop = batch_loop(self._schedule, self._mesh, hardware.tuning(self._config, width))
         tasks = {point: task_of(point.config) for point in self._points}
         self._tasks = []
         for point, seed in runs:

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 from jax.sharding import Mesh
 
-from brokerjax.programs import Prepared, Program
+from brokerjax.programs import Prepared, Program, Tuning
 from brokerjax.rollout.logged import Log
 from brokerjax.training.loop import (
     RunState,
@@ -22,7 +22,7 @@ from brokerjax.training.sharding import as_placed, over_runs, with_empty_leaves_
 class BatchLoop:
     """Tasks and states are stacked by run. The programs return them as lists of leaves."""
 
-    def __init__(self, schedule: Schedule, mesh: Mesh) -> None:
+    def __init__(self, schedule: Schedule, mesh: Mesh, tuning: Tuning = "full") -> None:
         def started(task: Task, log: Log | None) -> Any:
             state = start(schedule, task, log)
             return jax.tree.leaves(state._replace(metric_sums={})), state.metric_sums
@@ -31,8 +31,10 @@ class BatchLoop:
             return jax.tree.leaves(advance(schedule, *arguments))
 
         constants = (schedule, mesh.devices.shape, mesh.devices.flat[0].device_kind)
-        self._start = Program(over_runs(started, mesh, per_run=1, shared=1), "start", *constants)
-        self._advance = Program(over_runs(advanced, mesh, 2, shared=3), "advance", *constants)
+        first = over_runs(started, mesh, per_run=1, shared=1)
+        self._start = Program(first, "start", *constants, tuning="none")
+        loop = over_runs(advanced, mesh, per_run=2, shared=3, in_turn=schedule.takes_turns)
+        self._advance = Program(loop, "advance", *constants, tuning=tuning)
         self._outline = jax.jit(jax.vmap(partial(start_without_metrics, schedule)))
         self._mesh = mesh
 

@@ -42,6 +42,7 @@ class Schedule(NamedTuple):
     block: int
     engine: Engine = PLAIN
     transitions_per_update: int | None = None  # as the agent declares them
+    takes_turns: bool = False  # with a device's other runs, as each fills its cache
 
     def period_of(self, update: Any) -> Any:
         """The period that holds a zero-based update; also the periods complete before it."""

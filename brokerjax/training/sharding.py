@@ -62,11 +62,17 @@ def share(mesh: Mesh, tree: Tree) -> Tree:
 
 
 def over_runs(
-    function: Callable[..., Any], mesh: Mesh, per_run: int, shared: int = 0, joined: bool = False
+    function: Callable[..., Any],
+    mesh: Mesh,
+    per_run: int,
+    shared: int = 0,
+    joined: bool = False,
+    in_turn: bool = False,
 ) -> Any:
     """`function`, whose first `per_run` arguments differ by run and the rest do not.
 
-    The members of a team return the same result, or parts of one that are to be `joined`.
+    A device takes its runs side by side, or `in_turn`. The members of a team return the same
+    result, or parts of one that are to be `joined`.
     """
 
     def batched(*arguments: Any) -> Any:
@@ -77,8 +83,7 @@ def over_runs(
 
         if len(jax.tree.leaves(own)[0]) == 1:  # traced and compiled sooner without `vmap`
             return jax.tree.map(lambda leaf: jnp.expand_dims(leaf, 0), one_run(take(own, 0)))
-        # Runs that are worth a team's while fill the cache, so they take turns.
-        return jax.lax.map(one_run, own) if mesh.shape[TEAM] > 1 else jax.vmap(one_run)(own)
+        return jax.lax.map(one_run, own) if in_turn else jax.vmap(one_run)(own)
 
     specs = (_BY_RUN,) * per_run + (_SHARED,) * shared
     results = PartitionSpec("runs", TEAM) if joined else _BY_RUN

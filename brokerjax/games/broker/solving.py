@@ -22,7 +22,7 @@ _REMEDY = (
     "Lower game.impact, or raise game.execution_cost or game.broker_terminal_penalty. "
     "A coarse grid can also fail a valid game: try more game.steps."
 )
-_equilibrium = Program(lambda p: tuple(nash_equilibrium(p)), "equilibrium")
+_equilibrium = Program(lambda p: tuple(nash_equilibrium(p)), "equilibrium", tuning="none")
 
 
 class Solution(NamedTuple):
