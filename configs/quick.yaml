@@ -11,6 +11,6 @@ training:
   steps: 500
   validations: 1
 evaluation:
-  paths: 1000
+  paths: 500
   selection_paths: 256
 seeds: 1

@@ -14,6 +14,8 @@ from brokerjax.config.names import GAMES
 from brokerjax.errors import InputError
 from brokerjax.rollout.stepping import Stepper
 
+_PATH_STEPS_A_DRAW = 1024
+
 
 class _Paths:
     """Episodes that start and end together, with shocks from a NumPy generator."""
@@ -26,24 +28,28 @@ class _Paths:
         self._stepper = Stepper(setup.dynamics, setup.names, setup.reward)
         self._shape = (setup.shocks, count)
         self._action_shape = (count, len(setup.bounds.low))
+        self._drawn: list[np.ndarray] = []  # the coming steps' inputs, last first
         # Compiled now, since a worker that Gymnasium forks could not: JAX's threads stay behind.
         self.reset(np.random.default_rng(0))
         self.step(np.zeros(self._action_shape), np.random.default_rng(0))
         self.steps_left = 0
 
     def reset(self, random: np.random.Generator) -> np.ndarray:
-        self.steps_left = self._steps
+        self.steps_left, self._drawn = self._steps, []
         return self._stepper.begin(random.standard_normal(self._shape, "f4"))
 
     def step(self, actions: Any, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         if not self.steps_left:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset first.")
         given, count = np.asarray(actions, np.float32), math.prod(self._action_shape)
-        if given.size != count or not np.isfinite(given).all():
+        if not given.size == count == np.count_nonzero(np.isfinite(given)):
             raise InputError(f"Expected {count} finite actions, not {actions!r:.200}.")
-        shock = random.standard_normal(self._shape, "f4")
+        if not self._drawn:
+            steps = min(self.steps_left, -(-_PATH_STEPS_A_DRAW // self._shape[1]))
+            shocks = random.standard_normal((steps, *self._shape), "f4")
+            self._drawn = list(self._stepper.inputs(shocks)[::-1])
         self.steps_left -= 1
-        return self._stepper.proceed(given.reshape(self._action_shape), shock)
+        return self._stepper.proceed(given.reshape(self._action_shape), self._drawn.pop())
 
 
 class GameEnv(gymnasium.Env[np.ndarray, np.ndarray]):
@@ -89,6 +95,7 @@ class GameVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             seen, rewards = self.reset()[0], np.zeros(self.num_envs)
         else:
             seen, rewards = self._paths.step(actions, self.np_random)
+            seen, rewards = np.ascontiguousarray(seen), rewards.astype(np.float64)
             self._steps += 1
         terminated, truncated = not self._paths.steps_left, self._steps >= self._most_steps
         self._has_ended = terminated or truncated

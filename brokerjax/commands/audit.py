@@ -1,6 +1,6 @@
 """`audit`: anyone's policy against the answer key."""
 
-from functools import partial
+from functools import lru_cache
 from typing import Any
 
 import jax
@@ -19,41 +19,72 @@ from brokerjax.evaluation.outside import (
     score_actions,
     watch_actions,
 )
-from brokerjax.evaluation.paths import draw_paths
-from brokerjax.evaluation.profile import gain_errors
+from brokerjax.evaluation.paths import Paths, draw_paths
+from brokerjax.evaluation.profile import Profile, gain_errors
 from brokerjax.evaluation.ranking import summarise_comparisons
 from brokerjax.evaluation.statistics import HEADLINE
-from brokerjax.evaluation.tail import tail_of
+from brokerjax.evaluation.tail import Tail, tail_of
 from brokerjax.exact.answers import LinearAnswer
 from brokerjax.exact.solution import Problem, problem_of, value_of
+from brokerjax.games.base import Game
+from brokerjax.programs import Program
 from brokerjax.pytrees import as_float32
 from brokerjax.rollout.randomness import Stream, stream_key
 from brokerjax.runs.assembly import check_playable
 from brokerjax.runs.hardware import Hardware, announced_hardware
 from brokerjax.runs.saved import LoadedPolicy
-from brokerjax.runs.scoring import Scores, baselines, paths_of, paths_only, rule_scores
+from brokerjax.runs.scoring import (
+    Scores,
+    baselines,
+    paths_of,
+    paths_only,
+    prepare_rules,
+    rule_scores,
+)
 from brokerjax.store.files import FORMAT_VERSION
 from brokerjax.store.folder import Record
 from brokerjax.user_code import find
+
+_GAIN_PATHS = 768
+
+
+@lru_cache(maxsize=8)
+def _drawer(paths: Paths) -> Program:
+    def draw(game: Game, tail: Tail | None, seed: jax.Array, numbers: jax.Array) -> Any:
+        return draw_paths(game, tail, paths._replace(key=stream_key(Stream.TEST, seed)), numbers)
+
+    return Program(draw, "draw", paths)
 
 
 def _test(
     problem: Problem, policy: OutsidePolicy, config: Config, hardware: Hardware
 ) -> tuple[Scores, Record | None]:
-    """The policy's scores on the test paths, and its gains on some of the plain ones."""
-    game, key = config.game, stream_key(Stream.TEST, config.evaluation.seed)
-    paths, tail = paths_of(Stream.TEST, config, hardware), as_float32(tail_of(game))
-    draw = jax.jit(partial(draw_paths, problem.dynamics.game, tail, paths._replace(key=key)))
-    blocks, gains = [], None
-    for numbers in np.array_split(np.arange(paths.total), -(-paths.total * game.steps // BLOCK)):
-        shocks, weights = jax.device_get(draw(numbers))
-        actions = note_actions(problem.dynamics, policy, shocks)
-        blocks.append(jax.device_get(score_actions(problem, actions, shocks)) | weights)
-        if gains is None and isinstance(problem.answer, LinearAnswer):
-            plain = slice(config.evaluation.paths)
-            profile = watch_actions(problem, actions[:, plain], shocks[..., plain])
-            gains = gain_errors(jax.device_get(profile), problem.answer, game)
-    return jax.tree.map(lambda *parts: np.concatenate(parts), *blocks), gains
+    """The policy's scores on the test paths, and its gains on some of the plain ones.
+
+    Paths are drawn and scored in small blocks, but the policy is called for many at once.
+    """
+    game, paths = config.game, paths_of(Stream.TEST, config, hardware)
+    inputs = jax.device_put((problem.dynamics.game, as_float32(tail_of(game))))
+    draw, seed = _drawer(paths), np.uint32(config.evaluation.seed)
+    size = min(paths.block, paths.total, -(-BLOCK // game.steps))
+    blocks = np.arange(size * -(-paths.total // size)).reshape(-1, size)
+    draw.prepare(*inputs, seed, blocks[0])
+    prepare_rules(config, hardware)
+    found, profiles, is_linear = [], [], isinstance(problem.answer, LinearAnswer)
+    for together in np.array_split(blocks, min(len(blocks), -(-blocks.size * game.steps // BLOCK))):
+        drawn = jax.device_get([draw(*inputs, seed, numbers) for numbers in together])
+        played = note_actions(problem.dynamics, policy, [shocks for shocks, _ in drawn])
+        for numbers, (shocks, weights), actions in zip(together, drawn, played, strict=True):
+            found.append(jax.device_get(score_actions(problem, actions, shocks)) | weights)
+            if is_linear and numbers[0] < min(_GAIN_PATHS, config.evaluation.paths):
+                profiles.append(jax.device_get(watch_actions(problem, actions, shocks)))
+    scores = jax.tree.map(lambda *parts: np.concatenate(parts)[: paths.total], *found)
+    if not isinstance(problem.answer, LinearAnswer):
+        return scores, None
+    x, actions, _ = zip(*profiles, strict=True)
+    plain = config.evaluation.paths
+    profile = Profile(np.dstack(x)[..., :plain], np.hstack(actions)[:, :plain], None)
+    return scores, gain_errors(profile, problem.answer, game)
 
 
 def audit(candidate: Any, config: Config) -> Record:

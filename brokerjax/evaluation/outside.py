@@ -17,18 +17,19 @@ from brokerjax.evaluation.critic import (
     second_less_first,
     trial,
 )
-from brokerjax.evaluation.paths import PathScores, score_shocks
-from brokerjax.evaluation.profile import Profile, profile_of
-from brokerjax.exact.solution import Problem
+from brokerjax.evaluation.paths import score_shocks
+from brokerjax.evaluation.profile import profile_of
 from brokerjax.games.actions import as_users_see, clip
 from brokerjax.games.dynamics import Dynamics
 from brokerjax.games.observation import observable
+from brokerjax.programs import Program
 from brokerjax.rollout.episodes import play
 from brokerjax.rollout.policy import Scripted
-from brokerjax.rollout.stepping import begin, proceed
+from brokerjax.rollout.stepping import Stepper
 
 # Paths times steps to hold at once.
-BLOCK = 5_000_000
+BLOCK, _RANKING_BLOCK = 16_000_000, 5_000_000
+_STEPS_AT_ONCE = 100
 
 
 class OutsidePolicy:
@@ -78,8 +79,8 @@ class OutsidePolicy:
     def initial_carry(self, paths: int) -> Any:
         return self._call("initial_carry", 0, paths)
 
-    def act(self, number: int, carry: Any, seen: jax.Array) -> tuple[Any, np.ndarray]:
-        result = self._call("act", number, carry, np.array(seen))
+    def act(self, number: int, carry: Any, seen: np.ndarray) -> tuple[Any, np.ndarray]:
+        result = self._call("act", number, carry, np.array(seen, order="C"))
         if not (isinstance(result, tuple | list) and len(result) == 2):
             raise InputError("The policy's act should return a pair: (carry, actions).")
         shape = (len(seen), self._actions)
@@ -87,32 +88,38 @@ class OutsidePolicy:
         actions = self._checked(result[1], "act", number, *allowed)
         return result[0], actions.astype(np.float32).reshape(shape)
 
-    def judge(self, number: int, carry: Any, seen: jax.Array, *actions: np.ndarray) -> np.ndarray:
+    def judge(self, number: int, carry: Any, seen: np.ndarray, *actions: np.ndarray) -> np.ndarray:
         method = "q_value" if actions else "value"
-        result = self._call(method, number, carry, np.array(seen), *map(as_users_see, actions))
+        result = self._call(
+            method, number, carry, np.array(seen, order="C"), *map(as_users_see, actions)
+        )
         return self._checked(result, method, number, (len(seen),))
 
 
-@jax.jit
-def score_actions(problem: Problem, actions: jax.Array, shocks: jax.Array) -> PathScores:
-    return score_shocks(problem, Scripted(), shocks, noise=actions)
+score_actions = Program(
+    lambda problem, actions, shocks: score_shocks(problem, Scripted(), shocks, noise=actions),
+    "score_actions",
+)
+watch_actions = Program(
+    lambda problem, actions, shocks: tuple(
+        profile_of(problem, play(problem.dynamics, Scripted(), shocks, actions))
+    ),
+    "watch_actions",
+    tuning="some",
+)
 
 
-@jax.jit
-def watch_actions(problem: Problem, actions: jax.Array, shocks: jax.Array) -> Profile:
-    return profile_of(problem, play(problem.dynamics, Scripted(), shocks, actions))
-
-
-def note_actions(dynamics: Dynamics, policy: OutsidePolicy, shocks: np.ndarray) -> np.ndarray:
-    """What the policy plays, [steps, paths, actions]."""
-    dynamics, actions = jax.device_put(dynamics), []
-    now, seen = begin(dynamics, policy.names, shocks[0])
-    carry = policy.initial_carry(shocks.shape[-1])
-    for number, shock in enumerate(shocks):
-        carry, action = policy.act(number, carry, seen)
-        now, seen, _ = proceed(dynamics, policy.names, now, action, shock)
-        actions.append(action)
-    return np.stack(actions)
+def note_actions(dynamics: Dynamics, policy: OutsidePolicy, blocks: list[Any]) -> list[np.ndarray]:
+    """What the policy plays, [steps, paths, actions], on some blocks of shocks side by side."""
+    stepper, paths = Stepper(dynamics, policy.names, "terminal"), sum(b.shape[-1] for b in blocks)
+    seen, carry = stepper.begin(np.hstack([b[0] for b in blocks])), policy.initial_carry(paths)
+    actions = np.empty((dynamics.game.steps, paths, len(dynamics.game.action_names)), np.float32)
+    for first in range(0, len(actions), _STEPS_AT_ONCE):
+        shocks = np.dstack([block[first : first + _STEPS_AT_ONCE] for block in blocks])
+        for number, inputs in enumerate(stepper.inputs(shocks), first):
+            carry, actions[number] = policy.act(number, carry, seen)
+            seen, _ = stepper.proceed(actions[number], inputs)
+    return np.split(actions, np.cumsum([block.shape[-1] for block in blocks[:-1]]), 1)
 
 
 def _compare_block(
@@ -127,7 +134,8 @@ def _compare_block(
     """`shocks` is [steps, shocks, states × paths of each]. Each state has its step and side."""
     each, bounds = 2 * len(FORMS) * probe.rollouts, dynamics.bounds
     due, paths = np.repeat(steps, each), shocks.shape[-1]
-    (now, seen), carry = begin(dynamics, policy.names, shocks[0]), policy.initial_carry(paths)
+    stepper = Stepper(dynamics, policy.names, "terminal")
+    seen, carry = stepper.begin(shocks[0]), policy.initial_carry(paths)
     q, empty, payoff = np.zeros((3, paths))
     for number, shock in enumerate(shocks):
         if policy.critic == "value" and (waiting := due == number - 1).any():
@@ -140,10 +148,10 @@ def _compare_block(
             empty[index * each :][:each] = empty_critic(tried, jnp.tile(own, (2 * len(FORMS), 1)))
         if policy.critic == "q_value" and (trying := due == number).any():
             q[trying] = policy.judge(number, carry, seen, action)[trying]
-        now, seen, reward = proceed(dynamics, policy.names, now, action, shock)
-        payoff, carry = payoff + np.asarray(reward), after
+        seen, reward = stepper.proceed(action, stepper.inputs(shock[None])[0])
+        payoff, carry = payoff + reward, after
         if policy.critic == "value":
-            q += np.where(due == number, np.asarray(reward), 0)
+            q += np.where(due == number, reward, 0)
     compared: Callable[..., Any] = np.vectorize(second_less_first, signature="(n)->(f,p)")
     critic, nobody, truth = (compared(values.reshape(-1, each)) for values in (q, empty, payoff))
     return Comparisons(steps, critic.mean(-1), nobody.mean(-1), truth)
@@ -154,13 +162,11 @@ def compare_outside(
 ) -> Comparisons:
     """The ranking test of `compare_actions`, with many states side by side."""
     paths_each, game = 2 * len(FORMS) * probe.rollouts, dynamics.game
-    blocks = min(probe.states, -(-probe.states * paths_each * game.steps // BLOCK))
+    blocks = min(probe.states, -(-probe.states * paths_each * game.steps // _RANKING_BLOCK))
     trials = jax.jit(jax.vmap(lambda n: trial(game, key, n, probe), out_axes=(0, 0, 2)))
     found = []
     for numbers in np.array_split(np.arange(probe.states), blocks):
         steps, sides, shocks = jax.device_get(trials(numbers))
         shocks = shocks.reshape(*shocks.shape[:2], len(numbers) * paths_each)
-        found.append(
-            _compare_block(jax.device_put(dynamics), policy, probe, numbers, steps, sides, shocks)
-        )
+        found.append(_compare_block(dynamics, policy, probe, numbers, steps, sides, shocks))
     return jax.tree.map(lambda *parts: np.concatenate(parts), *found)

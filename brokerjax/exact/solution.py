@@ -33,6 +33,11 @@ def run_exactly(program: Program, *arguments: Any) -> Any:
         return jax.device_get(program(*jax.tree.map(np.asarray, arguments)))
 
 
+def prepare_exactly(program: Program, *arguments: Any) -> None:
+    with in_float64(), on_host():
+        program.prepare(*jax.tree.map(np.asarray, arguments))
+
+
 @cache
 def _solver(form: RewardForm) -> Program:
     return Program(
@@ -52,6 +57,10 @@ _scorer = Program(
 def optimum_of(dynamics: Dynamics, form: RewardForm = "terminal") -> riccati.Optimum:
     """For a game that is known to be linear-quadratic."""
     return riccati.Optimum(*run_exactly(_solver(form), dynamics))
+
+
+def prepare_optimum(dynamics: Dynamics) -> None:
+    prepare_exactly(_solver("terminal"), dynamics)
 
 
 def is_concave(found: riccati.Optimum) -> bool:

@@ -47,7 +47,7 @@ def _packed_step(game: Packing, moment: Packing, names: tuple[str, ...], form: R
         dynamics = game.unpack(packed)
         action, shock = jnp.split(inputs, [len(dynamics.game.action_names)])
         after, seen, reward = proceed(dynamics, names, moment.unpack(now), action.T, shock, form)
-        return moment.pack(after), jnp.column_stack([seen, reward])
+        return moment.pack(after), jnp.vstack([seen.T, reward])
 
     return jax.jit(step)
 
@@ -73,8 +73,14 @@ class Stepper:
         self._now = jax.device_put(self._moment.pack(now, np))
         return np.array(seen, np.float32)
 
-    def proceed(self, action: np.ndarray, shock: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What is seen next, and the reward."""
-        self._now, outputs = self._step(self._game, self._now, np.concatenate([action.T, shock]))
-        found = np.asarray(outputs)
-        return found[:, :-1].astype(np.float32), found[:, -1].astype(np.float64)
+    def inputs(self, shocks: np.ndarray) -> np.ndarray:
+        """For each step of `shocks`, room for the action above them."""
+        room = (len(shocks), len(self._dynamics.game.action_names), shocks.shape[-1])
+        return np.concatenate([np.empty(room, np.float32), shocks], 1)
+
+    def proceed(self, action: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What is seen next, and the reward. `inputs` is one step of those."""
+        inputs[: action.shape[1]] = action.T
+        self._now, outputs = self._step(self._game, self._now, inputs)
+        found = np.array(outputs, np.float32)
+        return found[:-1].T, found[-1]

@@ -26,7 +26,7 @@ from brokerjax.runs.hardware import Hardware
 from brokerjax.teams import TEAM, place_in_team
 from brokerjax.training.sharding import as_placed, over_runs, place
 
-_FEW_PATHS = 512
+_FEW_PATHS = 1000
 Entry = tuple[Game, Policy]
 Scores = dict[str, np.ndarray]
 _Player = tuple[Problem, Policy, Tail | None, Policy | None]  # the last is its teacher
@@ -113,9 +113,12 @@ def score_all(
 
 
 def prepare_scoring(example: Entry, policies: int, config: Config, hardware: Hardware) -> None:
-    """Start compiling what will score such policies, and the fixed rules beside them."""
+    """Start compiling what will score such policies."""
     for stream in (Stream.VALIDATION, Stream.TEST):
         Scorer.of(policies, stream, config, hardware).prepare(example)
+
+
+def prepare_rules(config: Config, hardware: Hardware) -> None:
     for rules in rules_by_shape(config.game):
         scorer = Scorer.of(len(rules), Stream.TEST, paths_only(config), hardware)
         scorer.prepare(next(iter(rules.values())))

@@ -14,7 +14,7 @@ from brokerjax.runs.hardware import Hardware
 from brokerjax.runs.point import CLOCKS, OpenFolder
 from brokerjax.runs.progress import STARTED, announce, progress_bar
 from brokerjax.runs.results import Trained, record_results
-from brokerjax.runs.scoring import prepare_scoring
+from brokerjax.runs.scoring import prepare_rules, prepare_scoring
 from brokerjax.runs.starts import with_its_scales, with_its_weights
 from brokerjax.store.arrays import fill, named_arrays
 from brokerjax.training.batch import batch_loop
@@ -100,6 +100,7 @@ class BatchTrainer:
             loop = self._loop.prepare(tasks, self._log)
         states = self._resume(jax.device_get(self._loop.start(tasks, self._log)))
         example = (self._config.game, states[0].best_policy)
+        prepare_rules(self._config, self._hardware)
         prepare_scoring(example, len(states), self._config, self._hardware)
         if self._schedule.updates:
             loop.executable.result()

@@ -10,7 +10,14 @@ from brokerjax.errors import InputError
 from brokerjax.exact import riccati
 from brokerjax.exact.answers import LinearAnswer
 from brokerjax.exact.quadratic import quadratic_game
-from brokerjax.exact.solution import is_concave, optimum_of, run_exactly, score_rule
+from brokerjax.exact.solution import (
+    is_concave,
+    optimum_of,
+    prepare_exactly,
+    prepare_optimum,
+    run_exactly,
+    score_rule,
+)
 from brokerjax.games.broker.dynamics import BrokerDynamics
 from brokerjax.games.broker.equilibrium import Equilibrium, nash_equilibrium
 from brokerjax.games.broker.game import Broker
@@ -50,8 +57,11 @@ def _refuse_coarse_grid(game: Broker) -> None:
 def solve_broker(game: Broker) -> Solution:
     """For a game with no pieces."""
     _refuse_coarse_grid(game)
+    alone = BrokerDynamics(game, np.zeros((game.steps, 5)))
+    prepare_exactly(_equilibrium, game)
+    prepare_optimum(alone)  # so that the two compile side by side
     equilibrium = equilibrium_of(game)
-    if not is_concave(optimum_of(BrokerDynamics(game, np.zeros((game.steps, 5))))):
+    if not is_concave(optimum_of(alone)):
         raise InputError(
             "The broker's payoff is not concave: she could earn without bound from her own "
             f"price impact. {_REMEDY}"
