@@ -60,8 +60,8 @@ def test_cores_team_up_only_when_idle_on_large_minibatches_that_fit():
         return hardware(**options).training_mesh(load_config(preset), runs).devices.shape
 
     large = {"extends": "paper-ffnn", "agent": {"paths": 2, "epochs": 4, "minibatches": 10}}
-    assert shape(large, 1) == shape(large, 5) == (1, 2)
-    assert shape(large, 4) == (2, 1)
+    assert shape(large, 1) == (1, 2)
+    assert shape(large, 4) == shape(large, 5) == (2, 1)
     assert shape("default", 1) == shape("paper-ffnn", 1) == (1, 1)
     assert shape("wide", 1, gigabytes=8) == (1, 2)
     assert shape("wide", 1, gigabytes=2) == (1, 1)

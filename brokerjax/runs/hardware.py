@@ -30,7 +30,8 @@ _SMALL_CARD_GB = 8
 # On a CPU, wider batches fall out of the cache and gain nothing.
 _CPU_RUNS_PER_DEVICE = 16
 _CPU_TEAMS = (1, 2, 4)
-_CPU_POLICIES_AT_ONCE = 8
+_TEAM_EFFICIENCY = 0.75  # exchanging gradients takes the rest of what dividing them saves
+_CPU_POLICIES_AT_ONCE = 16
 _BRIEF_TRANSITIONS = 8_000_000
 # Paths scored at once: enough to fill a CPU's vector units, or to hide a GPU's launches.
 _CPU_PATH_BLOCK, _GPU_PATH_BLOCK = 128, 65_536
@@ -174,7 +175,7 @@ class Hardware:
 
     def training_mesh(self, config: Config, runs: int) -> Mesh:
         """Where runs are too few to keep every core busy, cores team up on their minibatches."""
-        divisible = self.divisible_share(config)
+        divisible = _TEAM_EFFICIENCY * self.divisible_share(config)
         # Every member of a team holds the whole run.
         largest = min(len(self.devices), self._runs_that_fit(self.run_bytes(config)) // runs)
 
