@@ -122,7 +122,7 @@ def diagnose(
     """Test whether each seed's critic can rank two actions `gap` apart (None: by the game)."""
     from brokerjax.runs import diagnosis
 
-    return plain(diagnosis.diagnose(RunFolder(Path(folder)), states, gap, rollouts))
+    return plain(diagnosis.diagnose_and_keep(RunFolder(Path(folder)), states, gap, rollouts))
 
 
 def _listed(texts: Sequence[str]) -> Sequence[str]:

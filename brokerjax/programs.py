@@ -28,10 +28,10 @@ _CPU_OPTIONS: dict[str, Any] = {
 }
 # The older code generator, which JAX 0.11 dropped, takes half the time but vectorises less.
 _HASTY_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-# How hard the CPU's compiler tries. Level 3 would take a third longer for no faster code.
-Tuning = Literal["none", "some", "full"]
+# How hard the CPU's compiler tries. Level 3 would take a third longer for no faster code, and at
+# level 0 the older generator miscompiles SAC's update.
+Tuning = Literal["some", "full"]
 _TUNINGS = {
-    "none": {"xla_backend_optimization_level": 0, **_HASTY_OPTIONS},
     "some": {"xla_backend_optimization_level": 1, **_HASTY_OPTIONS},
     "full": {"xla_backend_optimization_level": 2},
 }
@@ -88,7 +88,7 @@ def _is_for_cpu(leaf: Any) -> bool:
 
 def _options(is_cpu: bool, tuning: Tuning) -> dict[str, Any]:
     is_untuned = jax.config.read("jax_disable_most_optimizations")
-    return _CPU_OPTIONS | _TUNINGS["none" if is_untuned else tuning] if is_cpu else _GPU_OPTIONS
+    return _CPU_OPTIONS | _TUNINGS["some" if is_untuned else tuning] if is_cpu else _GPU_OPTIONS
 
 
 class Program:

@@ -91,14 +91,15 @@ class Packing(NamedTuple):
         leaves, structure = jax.tree.flatten(tree)
         return cls(structure, tuple((t.dtype.name, t.shape) for t in map(jax.typeof, leaves)))
 
-    def pack(self, tree: Any, xp: Any = jnp) -> dict[str, Any]:
+    def pack(self, tree: Any, xp: Any = jnp) -> tuple[Any, ...]:
         parts = defaultdict(list)
         for (kind, _), leaf in zip(self.leaves, jax.tree.leaves(tree), strict=True):
             parts[kind].append(xp.asarray(leaf, kind).ravel())
-        return {kind: xp.concatenate(own) for kind, own in parts.items()}
+        return tuple(map(xp.concatenate, parts.values()))
 
-    def unpack(self, vectors: dict[str, jax.Array]) -> Any:
-        ends, leaves = dict.fromkeys(vectors, 0), []
+    def unpack(self, packed: tuple[jax.Array, ...]) -> Any:
+        ends, leaves = dict.fromkeys((kind for kind, _ in self.leaves), 0), []
+        vectors = dict(zip(ends, packed, strict=True))
         for kind, shape in self.leaves:
             start, ends[kind] = ends[kind], ends[kind] + math.prod(shape)
             leaves.append(vectors[kind][start : ends[kind]].reshape(shape))

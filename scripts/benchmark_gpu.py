@@ -5,6 +5,7 @@ is 1 unless everything was measured and agreed.
 """
 
 import argparse
+import subprocess
 import sys
 import tempfile
 import time
@@ -20,13 +21,14 @@ import uncached  # noqa: F401
 # isort: split
 import agreement
 import peers
-import waits
 import workloads
+from timing import COMMAND, with_caches
 
 from brokerjax.config.loading import load_config
 from brokerjax.config.schema import Config
 from brokerjax.runs.hardware import Hardware
 from brokerjax.store.files import to_json
+from brokerjax.store.folder import RunFolder
 
 LAST_START_SECONDS = 390  # leaves the last figure a minute and a half
 TRAINING_SECONDS = 80
@@ -64,11 +66,21 @@ def _checks(config: Config) -> Iterator[Figure]:
         yield f"agreement, {name}", partial(check, kind, gap)
 
 
+def _training(folder: Path, *overrides: str) -> dict[str, Any]:
+    line, began = [*COMMAND, "train", *overrides, "--out", folder / "run"], time.perf_counter()
+    options: Any = {"env": with_caches(folder), "timeout": TRAINING_SECONDS, "text": True}
+    if (ended := subprocess.run(line, capture_output=True, check=False, **options)).returncode:
+        raise RuntimeError(ended.stderr)
+    seconds, metrics = time.perf_counter() - began, RunFolder(folder / "run").metrics()
+    worst = max(run["test"]["lq_loss"] for run in metrics["runs"])
+    return {"seconds": seconds, **metrics["timing"], "worst_lq_loss": worst}
+
+
 def _speeds(config: Config, sizes: Sizes, with_rejax: bool) -> Iterator[Figure]:
     def default(*changes: str) -> dict[str, Any]:
         with tempfile.TemporaryDirectory() as cache:
             words = (*sizes.overrides, f"seeds={sizes.seeds}", *changes)
-            return waits.training(Path(cache), *words, timeout=TRAINING_SECONDS)
+            return _training(Path(cache), *words)
 
     def rate(name: str, make: Callable[..., Any], *arguments: Any, **options: Any) -> Figure:
         return name, lambda: workloads.race({name: make(config, *arguments, **options)}, 3)[name]
@@ -79,7 +91,7 @@ def _speeds(config: Config, sizes: Sizes, with_rejax: bool) -> Iterator[Figure]:
     for engine in ENGINES:
         yield rate(f"sweep, {engine}", workloads.ppo, sizes.seeds, engine=engine)
     if with_rejax:
-        yield rate("sweep, rejax", workloads.peer, peers.rejax_ppo, sizes.seeds, sharded=True)
+        yield rate("sweep, rejax", workloads.peer, peers.rejax_ppo, sizes.seeds)
     yield rate("wide sweep", workloads.ppo, sizes.wide_seeds, sizes.wide_paths)
     for n in sizes.unrolls:
         yield rate(f"simulator, unroll {n}", workloads.simulator, sizes.simulated_paths, n)

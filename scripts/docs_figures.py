@@ -4,8 +4,10 @@ import argparse
 from pathlib import Path
 
 import matplotlib
-from docs_tables import DOCS, LEARNERS, frontier_lines, results
 from matplotlib.figure import Figure
+from tables.kept import DOCS, results
+from tables.learning import LEARNERS
+from tables.markets import frontier_lines
 
 from brokerjax.reporting import figures
 from brokerjax.reporting.conduct import conduct_plots

@@ -118,7 +118,9 @@ def main() -> None:
     except InputError as error:
         parser.error(str(error))
     if options.json:
-        sys.stdout.write(to_json(found))
+        sys.stdout.write(
+            to_json({"words": " ".join(options.words), "cards": options.cards, **found})
+        )
         return
     print(
         f"{options.cards} × H100, {found['runs_a_batch']} runs a batch, {found['engine']} engine\n"

@@ -1,6 +1,6 @@
 """Every online method on all four games, with the same small search. docs/leaderboard.md has it.
 
-Run it again to carry on. It writes OUT/leaderboard.json and prints the tables.
+Run it again to carry on. It writes OUT/leaderboard.json.
 """
 
 import argparse
@@ -17,9 +17,7 @@ import yaml  # noqa: E402
 import brokerjax  # noqa: E402
 from brokerjax.config.loading import flatten, read_source  # noqa: E402
 from brokerjax.evaluation.measures import Sample  # noqa: E402
-from brokerjax.reporting.markup import markdown  # noqa: E402
 from brokerjax.reporting.numbers import estimate  # noqa: E402
-from brokerjax.reporting.tables import Table  # noqa: E402
 from brokerjax.rollout.randomness import Stream  # noqa: E402
 from brokerjax.runs.assembly import agent_of  # noqa: E402
 from brokerjax.runs.hardware import Hardware  # noqa: E402
@@ -34,7 +32,7 @@ def untrained_regret(folder: Path) -> float:
     config = RunFolder(folder).config()
     agent, hardware = agent_of(config), Hardware.for_config(config)
     policy = jax.jit(lambda: agent.policy(agent.init(jax.random.key(0))))()
-    scores = score_all([(config.game, policy)] * 4, Stream.TEST, config, hardware)[0]
+    scores = score_all([(config.game, policy)], Stream.TEST, config, hardware)[0]
     return float(Sample(scores).summary()["regret"])
 
 
@@ -52,7 +50,9 @@ def entry(game: str, method: str, out: Path) -> dict[str, Any]:
     metrics = brokerjax.train(keys, chosen, out=out / "final")
     summary, rival = metrics["summary"], metrics["baselines"][PLAN["games"][game]["baseline"]]
     return {
-        "regret": summary["regret"],
+        "game": game,
+        "method": method,
+        "regret": {key: summary["regret"][key] for key in ("mean", "ci95")},
         "baseline": rival["regret"],
         "untrained": untrained_regret(out / "final"),
         "diverged": summary["diverged"],
@@ -62,40 +62,18 @@ def entry(game: str, method: str, out: Path) -> dict[str, Any]:
     }
 
 
-def table(game: str, entries: dict[str, Any]) -> Table:
-    def cells(method: str, found: dict[str, Any]) -> list[str]:
-        mean, interval, percent = (
-            found["regret"]["mean"],
-            found["regret"]["ci95"],
-            100 / found["baseline"],
-        )
-        share = (
-            "" if mean is None else estimate(mean * percent, [b and b * percent for b in interval])
-        )
-        return [
-            method,
-            share + f" ({found['diverged']} diverged)" * bool(found["diverged"]),
-            f"{found['untrained'] * percent:,.0f}",
-            f"{found['seconds']:.0f}",
-            *(f"{value:g}" for value in found["chosen"].values()),
-        ]
-
-    ranked = sorted(entries.items(), key=lambda e: (e[1]["diverged"], e[1]["regret"]["mean"] or 0))
-    header = ["method", "regret, % of the baseline's", "untrained, %", "seconds", "learning rate"]
-    rival = f"{PLAN['games'][game]['baseline']}, has regret {ranked[0][1]['baseline']:.3g}."
-    return Table(game, header, [cells(*row) for row in ranked], f"The baseline, {rival}")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
     parser.add_argument("--games", nargs="+", default=list(PLAN["games"]), choices=PLAN["games"])
-    options, results = parser.parse_args(), {}
+    options, rows = parser.parse_args(), []
     for game in options.games:
-        methods = [m for m in PLAN["methods"] if m not in PLAN["games"][game].get("without", ())]
-        results[game] = {m: entry(game, m, options.out / game / m) for m in methods}
-        (options.out / "leaderboard.json").write_text(to_json(results))
-        print(markdown(table(game, results[game])), flush=True)
+        for method in PLAN["methods"]:
+            if method not in PLAN["games"][game].get("without", ()):
+                rows.append(row := entry(game, method, options.out / game / method))
+                (options.out / "leaderboard.json").write_text(to_json(rows))
+                regret = estimate(row["regret"]["mean"], row["regret"]["ci95"])
+                print(f"{game}, {method}: regret {regret}, {row['diverged']} diverged", flush=True)
 
 
 if __name__ == "__main__":

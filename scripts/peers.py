@@ -1,6 +1,6 @@
-"""The game as rejax and Stable-Baselines3 want it, and their PPO timed on it.
+"""The game as rejax and Stable-Baselines3 want it, and their PPO on it.
 
-Both get the package's own step. Each function returns a callable that runs one update.
+Both get the package's own step. Each `*_ppo` returns a callable that runs one update.
 """
 
 from collections.abc import Callable
@@ -23,7 +23,7 @@ NAMES = ("time", *STATE_NAMES)
 
 
 class OnePath:
-    """A self-resetting environment with scaled inputs and actions, in gymnax's older style."""
+    """A self-resetting environment in gymnax's older style, with all its numbers scaled."""
 
     default_params = None
 
@@ -32,6 +32,8 @@ class OnePath:
             dynamics.replace(table=jnp.float32(dynamics.table)),
             scales_of(dynamics.game),
         )
+        self.unit, self.money = s.speed, s.money
+        self.limit = dynamics.game.action_limit / s.speed
         self.scale = np.float32([s.horizon, s.inventory, s.inventory, s.impact, s.signal, s.speed])
 
     def reset(self, key: Any, params: None) -> Any:
@@ -40,15 +42,16 @@ class OnePath:
 
     def step(self, key: Any, now: Any, action: jax.Array, params: None) -> Any:
         game, shock = self.dynamics.game, jax.random.normal(key, (3, 1))
-        speed, done = action[None] * game.action_limit, now.number == game.steps - 1
+        speed, done = action[None] * self.unit, now.number == game.steps - 1
         after, _, reward = proceed.__wrapped__(self.dynamics, NAMES, now, speed, shock, "running")
         now = select(done, self.reset(key, None)[1], after)
-        return observe(NAMES, self.dynamics, *now)[0] / self.scale, now, reward[0], done, {}
+        seen = observe(NAMES, self.dynamics, *now)[0] / self.scale
+        return seen, now, reward[0] / self.money, done, {}
 
     def action_space(self, params: None) -> Any:
         from gymnax.environments.spaces import Box
 
-        return Box(-1.0, 1.0, (1,))
+        return Box(-self.limit, self.limit, (1,))
 
     def observation_space(self, params: None) -> Any:
         from gymnax.environments.spaces import Box
@@ -56,33 +59,35 @@ class OnePath:
         return Box(-np.inf, np.inf, (len(NAMES),))
 
 
-def rejax_ppo(dynamics: Dynamics, seeds: int, sharded: bool = False) -> Callable[[], Any]:
-    """Seeds are vmapped, as rejax's own examples do, or also `sharded` over the devices."""
+def rejax_learner(path: OnePath, minibatch: int = MINIBATCH, **settings: Any) -> Any:
     import rejax
 
-    steps = dynamics.game.steps
-    ppo = rejax.PPO.create(
-        env=OnePath(dynamics),
+    steps = path.dynamics.game.steps
+    return rejax.PPO.create(
+        env=path,
         num_envs=PATHS,
         num_steps=steps,
         num_epochs=EPOCHS,
-        num_minibatches=PATHS * steps // MINIBATCH,
+        num_minibatches=PATHS * steps // minibatch,
         agent_kwargs={"activation": "tanh", "hidden_layer_sizes": HIDDEN},
+        **settings,
     )
-    mesh = mesh_for(jax.local_devices()[: None if sharded else 1], seeds)
+
+
+def rejax_ppo(dynamics: Dynamics, seeds: int) -> Callable[[], Any]:
+    """Seeds are vmapped, as in rejax's own examples, and also sharded over the devices."""
+    ppo = rejax_learner(OnePath(dynamics))
+    mesh = mesh_for(jax.local_devices(), seeds)
     keys = place(mesh, [np.asarray(jax.random.PRNGKey(seed)) for seed in range(seeds)])
     state = jax.jit(over_runs(ppo.init_state, mesh, per_run=1))(keys)
     compiled = jax.jit(over_runs(ppo.train_iteration, mesh, per_run=1)).lower(state).compile()
     return lambda: compiled(state)
 
 
-def stable_baselines_ppo(dynamics: Dynamics, seeds: int) -> Callable[[], Any]:
-    """It trains one seed at a time, so its rate is the same for any number of them."""
+def stable_baselines_learner(path: OnePath, minibatch: int = MINIBATCH, **settings: Any) -> Any:
     from gymnasium.spaces import Box
     from stable_baselines3 import PPO
     from stable_baselines3.common.vec_env import VecEnv
-
-    path = OnePath(dynamics)
 
     @jax.jit
     def advance(key: jax.Array, now: Any, actions: jax.Array) -> Any:
@@ -104,18 +109,26 @@ def stable_baselines_ppo(dynamics: Dynamics, seeds: int) -> Callable[[], Any]:
         def get_attr(self, *_: Any, **__: Any) -> list[None]:
             return [None] * PATHS
 
+        def seed(self, seed: int | None = None) -> list[None]:
+            return []
+
         close = set_attr = env_method = env_is_wrapped = get_attr
 
-    paths = Paths(PATHS, Box(-np.inf, np.inf, (len(NAMES),)), Box(-1, 1, (1,)))
+    paths = Paths(PATHS, Box(-np.inf, np.inf, (len(NAMES),)), Box(-path.limit, path.limit, (1,)))
     paths.reset()
     paths.step(np.zeros((PATHS, 1), np.float32))
-    steps = dynamics.game.steps
-    ppo = PPO(
+    return PPO(
         "MlpPolicy",
         paths,
-        n_steps=steps,
-        batch_size=MINIBATCH,
+        n_steps=path.dynamics.game.steps,
+        batch_size=minibatch,
         n_epochs=EPOCHS,
         policy_kwargs={"net_arch": {"pi": list(HIDDEN), "vf": list(HIDDEN)}},
+        **settings,
     )
-    return lambda: ppo.learn(seeds * PATHS * steps)
+
+
+def stable_baselines_ppo(dynamics: Dynamics, seeds: int) -> Callable[[], Any]:
+    """It trains one seed at a time, so its rate is the same for any number of them."""
+    ppo = stable_baselines_learner(OnePath(dynamics))
+    return lambda: ppo.learn(seeds * PATHS * dynamics.game.steps)

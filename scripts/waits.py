@@ -1,73 +1,73 @@
-"""How long a user waits for the command line, from outside its process."""
+"""What a user waits for, from empty caches, in turns with the checkout of another release."""
 
 import json
-import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-_COMMAND = [sys.executable, "-m", "brokerjax"]
+import numpy as np
+from timing import Row, parser_for, report, timed
+
+_CALLS = """
+import json, sys, timeit
+import brokerjax, brokerjax.adapters.gymnasium, gymnasium, numpy as np
+policy, env = brokerjax.load_policy(sys.argv[1]), gymnasium.make("brokerjax/Broker-v0")
+carry, seen = policy.initial_carry(1), np.full((1, len(policy.observation_names)), 0.1, "f4")
+action, _ = np.zeros(1, "f4"), env.reset(seed=0)
+calls = {"act": lambda: np.asarray(policy.act(carry, seen)[1]), "step": lambda: env.step(action)}
+times = {name: timeit.repeat(call, number=400, repeat=11) for name, call in calls.items()}
+print(json.dumps({name: np.median(own) / 400 for name, own in times.items()}))
+"""
 
 
-def training(cache: Path, *overrides: str, timeout: float | None = None) -> dict[str, Any]:
-    """Time `brokerjax train` into a new folder, with `cache` for its traces and compilations."""
-    caches = {
-        "BROKERJAX_TRACE_DIR": str(cache / "traced"),
-        "JAX_COMPILATION_CACHE_DIR": str(cache / "compiled"),
-        "JAX_ENABLE_COMPILATION_CACHE": "true",
+class Flatten:
+    """The policy that is audited."""
+
+    observation_names = ("time", "broker_inventory")
+
+    def initial_carry(self, paths: int) -> None:
+        return None
+
+    def act(self, carry: None, observation: np.ndarray) -> tuple[None, np.ndarray]:
+        return carry, -observation[:, 1] / (1.001 - observation[:, 0])
+
+
+def _waits(checkout: Path, scratch: Path) -> Iterator[Row]:
+    run = scratch / "run"
+    commands = {
+        "train": ["train", "--out", run],
+        "evaluate": ["evaluate", run],
+        "audit": ["audit", "waits:Flatten"],
+        "diagnose": ["diagnose", run],
+        "report, after diagnose": ["report", run],
+        "report": ["report", run],
     }
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
-        line, began = [*_COMMAND, "train", *overrides, "--out", folder], time.perf_counter()
-        process = subprocess.Popen(line, env=os.environ | caches, stdout=log, stderr=log)
-        started = None
-        while process.poll() is None:
-            if started is None and b": started" in os.pread(log.fileno(), 10_000, 0):
-                started = time.perf_counter() - began
-            if timeout and time.perf_counter() - began > timeout:
-                process.kill()
-                process.wait()
-                raise TimeoutError(f"not finished after {timeout:.0f} s")
-            time.sleep(0.02)
-        seconds = time.perf_counter() - began
-        if process.returncode:
-            raise RuntimeError(os.pread(log.fileno(), 100_000, 0).decode())
-        metrics = json.loads(Path(folder, "metrics.json").read_bytes())
-    return {
-        "seconds": seconds,
-        "started_after": started,
-        "train_seconds": metrics["timing"]["train_seconds"],
-        "worst_lq_loss": max(run["test"]["lq_loss"] for run in metrics["runs"]),
-    }
+    for name, words in commands.items():
+        if name == "report":
+            (run / "diagnosis.json").unlink(missing_ok=True)
+        yield {"wait": name, **timed(scratch / name, *words, checkout=checkout)}
+    printed = subprocess.check_output([sys.executable, "-c", _CALLS, run], cwd=checkout)
+    yield from ({"wait": name, "seconds": value} for name, value in json.loads(printed).items())
 
 
-def _reply_seconds(status: int, *words: str) -> float:
-    began = time.perf_counter()
-    reply = subprocess.run([*_COMMAND, *words], capture_output=True, check=False)
-    if reply.returncode != status:
-        raise RuntimeError(reply.stderr.decode())
-    return time.perf_counter() - began
+def waits(other: Path, repeats: int) -> Iterator[Row]:
+    checkouts = {"this": Path(__file__).resolve().parents[1], "other": other.resolve()}
+    for checkout in checkouts.values():  # as pip does on installing
+        subprocess.run(
+            [sys.executable, "-m", "compileall", "-q", checkout / "brokerjax"], check=True
+        )
+    for _ in range(repeats):
+        with tempfile.TemporaryDirectory() as scratch:
+            each = [_waits(path, Path(scratch, name)) for name, path in checkouts.items()]
+            for pair in zip(*each, strict=True):
+                yield from (row | {"checkout": n} for n, row in zip(checkouts, pair, strict=True))
 
 
-def measure(seeds: int) -> dict[str, Any]:
-    """Each seed of `default` alone, first with empty caches and then again."""
-    cold, warm = [], []
-    for seed in range(seeds):
-        with tempfile.TemporaryDirectory() as cache:
-            cold.append(training(Path(cache), f"seeds=[{seed}]"))
-            warm.append(training(Path(cache), f"seeds=[{seed}]"))
-    seconds = {
-        "one seed, cold": [run["seconds"] for run in cold],
-        "one seed, warm": [run["seconds"] for run in warm],
-        "until training starts, warm": [run["started_after"] for run in warm],
-        "--help": [_reply_seconds(0, "--help") for _ in range(seeds)],
-        "a misspelt key": [_reply_seconds(2, "train", "agent.pahts=4") for _ in range(seeds)],
-    }
-    for name, values in seconds.items():
-        print(f"{name:44} {statistics.median(values):.2f} s [{min(values):.2f}, {max(values):.2f}]")
-    losses = [run["worst_lq_loss"] for run in cold]
-    print(f"{'LQ loss of the worst seed':44} {max(losses):.4f}")
-    return {"seconds": seconds, "lq_losses": losses}
+if __name__ == "__main__":
+    parser = parser_for(__doc__)
+    parser.add_argument("other", type=Path, help="such as `git worktree add DIR ab5115e` makes")
+    parser.add_argument("--repeats", type=int, default=2)
+    options = parser.parse_args()
+    report(waits(options.other, options.repeats), options.json)

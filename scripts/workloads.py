@@ -94,8 +94,8 @@ def ppo(config: Config, seeds: int, paths: int = peers.PATHS, **training: Any) -
     return Workload(seeds * paths * config.game.steps, prepare)
 
 
-def peer(config: Config, library: Callable[..., Run], seeds: int = 1, **options: Any) -> Workload:
-    prepare = partial(library, problem_of(config.game).dynamics, seeds, **options)
+def peer(config: Config, library: Callable[..., Run], seeds: int = 1) -> Workload:
+    prepare = partial(library, problem_of(config.game).dynamics, seeds)
     return Workload(seeds * peers.PATHS * config.game.steps, prepare)
 
 

@@ -1,21 +1,30 @@
 """The manual's tables, against the results that they come from."""
 
+import importlib
 import re
-import runpy
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
-SCRIPT = runpy.run_path(str(ROOT / "scripts" / "docs_tables.py"))
-MANUAL = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").rglob("*.md"))
+import pytest
 
 
-def test_each_table_stands_once_and_agrees_with_its_results():
-    assert sorted(re.findall(r"<!-- (\w+) -->", MANUAL)) == sorted(SCRIPT["TABLES"])
-    assert SCRIPT["filled"](MANUAL) == MANUAL, "Run scripts/docs_tables.py."
+@pytest.fixture
+def script(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "scripts")
+    return importlib.import_module("docs_tables")
 
 
-def test_an_edited_figure_is_put_right():
-    edited = MANUAL.replace("| -7.060 |", "| -6.060 |")
+@pytest.fixture
+def manual(script):
+    return "".join(path.read_text(encoding="utf-8") for path in script.PAGES)
 
-    assert edited != MANUAL
-    assert SCRIPT["filled"](edited) == MANUAL
+
+def test_each_table_stands_once_and_agrees_with_its_results(script, manual):
+    assert sorted(re.findall(r"<!-- (\w+) -->", manual)) == sorted(script.TABLES)
+    assert script.filled(manual) == manual, "Run scripts/docs_tables.py."
+
+
+def test_an_edited_figure_is_put_right(script, manual):
+    edited = manual.replace("| -7.060 |", "| -6.060 |")
+
+    assert edited != manual
+    assert script.filled(edited) == manual

@@ -41,16 +41,16 @@ def prepare_exactly(program: Program, *arguments: Any) -> None:
 @cache
 def _solver(form: RewardForm) -> Program:
     return Program(
-        lambda d: tuple(riccati.optimum(quadratic_game(d, form))), "optimum", form, tuning="none"
+        lambda d: tuple(riccati.optimum(quadratic_game(d, form))), "optimum", form, tuning="some"
     )
 
 
 _misfits = Program(misfits, "misfits", tuning="some")
 _laws = Program(
-    lambda d, *rest: riccati.action_laws(quadratic_game(d), *rest), "laws", tuning="none"
+    lambda d, *rest: riccati.action_laws(quadratic_game(d), *rest), "laws", tuning="some"
 )
 _scorer = Program(
-    lambda d, *rest: tuple(riccati.score_rule(quadratic_game(d), *rest)), "rule", tuning="none"
+    lambda d, *rest: tuple(riccati.score_rule(quadratic_game(d), *rest)), "rule", tuning="some"
 )
 
 

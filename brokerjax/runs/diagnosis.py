@@ -34,7 +34,7 @@ from brokerjax.runs.assembly import AnswerKey, policy_template
 from brokerjax.runs.hardware import announced_hardware
 from brokerjax.runs.judging import judging_config
 from brokerjax.runs.saved import saved_policies
-from brokerjax.store.files import FORMAT_VERSION, plain, write_document
+from brokerjax.store.files import FORMAT_VERSION, read_document, write_document
 from brokerjax.store.folder import Record, RunFolder, RunPlan
 from brokerjax.training.sharding import mesh_for, over_runs, place
 
@@ -92,9 +92,12 @@ def diagnose(
     policies = dict(list(saved_policies(folder, config.game).items())[:most_seeds])
     if not has_critic(config):
         raise InputError(f"The agent in {folder.path} ({config.agent.name}) has no critic.")
-    found = examiner(config, states, gap, rollouts)(policies)
-    is_usual = Probe(gap, states, rollouts) == Probe(None)
-    if is_usual and list(policies) == folder.trained_seeds() and folder.diagnosis() is None:
+    return examiner(config, states, gap, rollouts)(policies)
+
+
+def diagnose_and_keep(folder: RunFolder, states: int, gap: float | None, rollouts: int) -> Record:
+    found = diagnose(folder, states, gap, rollouts)
+    if Probe(gap, states, rollouts) == Probe(None) and folder.diagnosis() is None:
         with suppress(OSError):  # it only spares `report` the work, and a folder may be read-only
             write_document(folder.diagnosis_file, found)
     return found
@@ -157,8 +160,10 @@ def usual_diagnosis(folder: RunFolder, most_seeds: int | None = None) -> Record:
 
 
 def kept_diagnosis(folder: RunFolder) -> Record:
-    """The usual diagnosis, which is computed only once."""
-    return folder.diagnosis() or plain(usual_diagnosis(folder))
+    """The usual diagnosis, stored beside the run so that it is computed once."""
+    if folder.diagnosis() is None:
+        write_document(folder.diagnosis_file, usual_diagnosis(folder))
+    return read_document(folder.diagnosis_file)
 
 
 def needs_diagnosis(point: RunPlan) -> bool:

@@ -32,7 +32,7 @@ class BatchLoop:
 
         constants = (schedule, mesh.devices.shape, mesh.devices.flat[0].device_kind)
         first = over_runs(started, mesh, per_run=1, shared=1)
-        self._start = Program(first, "start", *constants, tuning="none")
+        self._start = Program(first, "start", *constants, tuning="some")
         loop = over_runs(advanced, mesh, per_run=2, shared=3, in_turn=schedule.takes_turns)
         self._advance = Program(loop, "advance", *constants, tuning=tuning)
         self._outline = jax.jit(jax.vmap(partial(start_without_metrics, schedule)))

@@ -29,7 +29,7 @@ _REMEDY = (
     "Lower game.impact, or raise game.execution_cost or game.broker_terminal_penalty. "
     "A coarse grid can also fail a valid game: try more game.steps."
 )
-_equilibrium = Program(lambda p: tuple(nash_equilibrium(p)), "equilibrium", tuning="none")
+_equilibrium = Program(lambda p: tuple(nash_equilibrium(p)), "equilibrium", tuning="some")
 
 
 class Solution(NamedTuple):
