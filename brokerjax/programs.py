@@ -31,7 +31,7 @@ _HASTY_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ 
 # How hard the CPU's compiler tries. Level 3 would take a third longer for no faster code, and at
 # level 0 the older generator miscompiles SAC's update.
 Tuning = Literal["some", "full"]
-_TUNINGS = {
+_TUNINGS: dict[Tuning, dict[str, Any]] = {
     "some": {"xla_backend_optimization_level": 1, **_HASTY_OPTIONS},
     "full": {"xla_backend_optimization_level": 2},
 }
@@ -86,11 +86,6 @@ def _is_for_cpu(leaf: Any) -> bool:
     return all(device.platform == "cpu" for device in sharding.device_set)
 
 
-def _options(is_cpu: bool, tuning: Tuning) -> dict[str, Any]:
-    is_untuned = jax.config.read("jax_disable_most_optimizations")
-    return _CPU_OPTIONS | _TUNINGS["some" if is_untuned else tuning] if is_cpu else _GPU_OPTIONS
-
-
 class Program:
     """Like `jax.jit(function)`. `constants` must describe all that the function closes over.
 
@@ -120,7 +115,8 @@ class Program:
             traced = function if path is None else _stored_trace(path, function, leaves, is_cpu)
             traced.__name__ = self._name  # as JAX's logs and profiles show it
             lowered = jax.jit(traced).lower(*leaves)
-            executable = background.submit(lowered.compile, _options(is_cpu, self._tuning))
+            options = _CPU_OPTIONS | _TUNINGS[self._tuning] if is_cpu else _GPU_OPTIONS
+            executable = background.submit(lowered.compile, options)
             self._prepared[signature] = Prepared(executable, lowered.out_info)
         return self._prepared[signature]
 

@@ -1,4 +1,5 @@
 import os
+from importlib.metadata import version
 
 import pytest
 from hypothesis import settings
@@ -16,7 +17,9 @@ def pytest_configure(config):
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
     os.environ["JAX_PLATFORMS"] = "cpu"
     os.environ["JAX_NUM_CPU_DEVICES"] = "2"
-    os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+    # Everything is compiled as a brief program is.
+    hasty = " --xla_cpu_use_fusion_emitters=false" * version("jax").startswith("0.10.")
+    os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=1{hasty}"
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,9 @@ ROOT = Path(__file__).parents[1]
 )
 def test_launches_and_memory_are_within_budget(words, budgets):
     line = [sys.executable, "scripts/gpu_launches.py", *words, "--json"]
-    plain = {key: value for key, value in os.environ.items() if not key.startswith("JAX_")}
+    plain = {
+        key: value for key, value in os.environ.items() if not key.startswith(("JAX_", "XLA_"))
+    }
     found = strict_json(subprocess.check_output(line, cwd=ROOT, env=plain, text=True))
     print(found)
 

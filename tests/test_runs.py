@@ -49,6 +49,8 @@ def test_evaluate_repeats_the_test_from_the_folder_alone(copy):
 
     assert [run["test"] for run in again["runs"]] == [run["test"] for run in metrics["runs"]]
     assert elsewhere["summary"]["lq_loss"]["mean"] > 0.08  # the frozen optimum loses about 0.12
+    assert again["baselines"] == metrics["baselines"]
+    assert elsewhere["baselines"]["twap"]["payoff"] > metrics["baselines"]["twap"]["payoff"]
     assert contents(copy) == before
     for override in ("agent.learning_rate=1", "game.horizon=2"):
         with pytest.raises(brokerjax.InputError, match=override.partition("=")[0]):
@@ -112,9 +114,14 @@ def test_runs_from_different_games_are_compared_only_in_a_named_one(trained, tmp
     assert brokerjax.compare(trained, tmp_path, "game.flow_volatility=70")["paths"] == 128
 
 
-def test_diagnose_shows_the_paired_critic_beside_the_empty_one(trained):
-    found = strict_json(command("diagnose", trained, "--json").stdout)
+def test_diagnose_shows_the_paired_critic_beside_the_empty_one(trained, tmp_path):
+    copy = shutil.copytree(trained, tmp_path / "copy")
+    brokerjax.diagnose(copy, states=8)
+    assert not (copy / "diagnosis.json").exists()
 
+    found = strict_json(command("diagnose", copy, "--json").stdout)
+
+    assert found == read_json(copy / "diagnosis.json")
     assert found["ranking"]["one_sided"]["accuracy"] > 0.9
     assert found["ranking"]["one_sided"]["accuracy_without_critic"] > 0.9
     assert (found["ranking"]["centred"]["states"], found["settings"]["gap"]) == (240, 20)

@@ -263,3 +263,9 @@ def test_advantages_standardised_by_minibatch_ignore_its_level_and_spread():
 
     chex.assert_trees_all_close(gradient(0.0, 1.0), gradient(3.0, 5.0), atol=1e-5)
     assert np.abs(jax.tree.leaves(gradient(0.0, 1.0))[-1]).max() > 1e-3
+
+
+def test_quick_earns_99_percent_of_the_optimum(tmp_path):
+    metrics = brokerjax.train("quick", "seeds=[7]", out=tmp_path)
+
+    assert metrics["runs"][0]["test"]["ci95"]["payoff"][0] > 0.99 * 0.1217

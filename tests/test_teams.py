@@ -9,12 +9,13 @@ from support import SMALL
 
 from brokerjax.agents.minibatches import gradients_on
 from brokerjax.config.loading import load_config
-from brokerjax.evaluation.rules import reference_policy
+from brokerjax.evaluation.rules import fixed_rules, reference_policy
 from brokerjax.pytrees import take
 from brokerjax.rollout.randomness import Stream
 from brokerjax.runs.assembly import schedule_of, task_of
 from brokerjax.runs.hardware import GIGABYTE, Hardware
 from brokerjax.runs.scoring import score_all
+from brokerjax.teams import map_in_team
 from brokerjax.training.batch import batch_loop
 from brokerjax.training.sharding import mesh_for, over_runs, place
 
@@ -75,3 +76,25 @@ def test_each_path_scores_the_same_on_any_number_of_devices():
 
     chex.assert_trees_all_equal(one, two)
     assert len(np.unique(one["payoff"][:150])) == 150
+
+
+@pytest.mark.parametrize("devices", [1, 2])
+def test_a_policy_scores_the_same_in_any_company(devices):
+    config = load_config(SMALL)
+    entries = [(config.game, rule) for rule in fixed_rules(config.game).values()]
+    crowd = entries * 5  # more than one call takes
+
+    together = score_all(crowd, Stream.TEST, config, hardware(devices))
+
+    alone = [score_all([entry], Stream.TEST, config, hardware(devices))[0] for entry in entries]
+    chex.assert_trees_all_equal(together, alone * 5)
+    assert len({scores["regret"].mean() for scores in together}) == len(entries)
+
+
+@pytest.mark.parametrize("count", [1, 4, 5])
+def test_a_team_maps_rows_in_their_order(count):
+    mesh, rows = mesh_for(jax.devices(), 1, 2), np.arange(count)
+
+    squares = jax.jit(over_runs(lambda own: map_in_team(jnp.square, own), mesh, per_run=1))
+
+    np.testing.assert_array_equal(squares(place(mesh, [rows]))[0], rows**2)

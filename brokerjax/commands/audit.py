@@ -81,9 +81,9 @@ def _test(
     scores = jax.tree.map(lambda *parts: np.concatenate(parts)[: paths.total], *found)
     if not isinstance(problem.answer, LinearAnswer):
         return scores, None
-    x, actions, _ = zip(*profiles, strict=True)
+    x, executed, _ = zip(*profiles, strict=True)
     plain = config.evaluation.paths
-    profile = Profile(np.dstack(x)[..., :plain], np.hstack(actions)[:, :plain], None)
+    profile = Profile(np.dstack(x)[..., :plain], np.hstack(executed)[:, :plain], None)
     return scores, gain_errors(profile, problem.answer, game)
 
 

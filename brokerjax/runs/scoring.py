@@ -82,7 +82,8 @@ class Scorer(NamedTuple):
     def _inputs(self, entry: Entry) -> _Player:
         game, policy = entry
         teacher = reference_policy(game) if self.with_teacher else None
-        return as_float32((problem_of(game), policy, self.paths.plain and tail_of(game), teacher))
+        tail = tail_of(game) if self.paths.plain else None
+        return as_float32((problem_of(game), policy, tail, teacher))
 
     def prepare(self, example: Entry) -> Prepared:
         shapes = as_placed(self.mesh, (self._inputs(example), np.True_), self.at_once)
