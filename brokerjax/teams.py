@@ -8,7 +8,16 @@ import jax.numpy as jnp
 from jax.flatten_util import ravel_pytree
 
 TEAM = "team"  # the mesh axis of the devices in one
+BESIDE = "beside"  # the axis of runs that one device takes side by side
 Tree = TypeVar("Tree")
+
+
+def is_alone() -> bool:
+    try:
+        jax.lax.axis_size(BESIDE)
+    except NameError:
+        return True
+    return False
 
 
 def team_size() -> int:

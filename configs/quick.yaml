@@ -7,7 +7,7 @@ agent:
   network:
     actor: gains
 training:
-  transitions: 2e6
+  transitions: 1.6e6
   steps: 500
   validations: 1
 evaluation:

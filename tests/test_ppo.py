@@ -207,10 +207,10 @@ def test_plain_ppo_learns_a_problem_with_a_known_answer(tmp_path):
 @pytest.mark.parametrize("rows", [3, 40, 600])
 def test_a_layer_has_the_values_and_gradients_of_flaxs_at_any_height(rows):
     inputs = jax.random.normal(jax.random.key(1), (rows, 5))
-    weights = jax.tree.map(lambda w: w + 0.1, nn.Dense(4).init(jax.random.key(2), inputs))
+    weights = jax.tree.map(lambda w: w + 0.1, nn.Dense(64).init(jax.random.key(2), inputs))
 
     def of(layer):
         loss = jax.value_and_grad(lambda *at: jnp.sin(layer.apply(*at)).mean(), (0, 1))
         return jax.jit(loss)(weights, inputs)
 
-    chex.assert_trees_all_close(of(Dense(4)), of(nn.Dense(4)), rtol=1e-4, atol=1e-7)
+    chex.assert_trees_all_close(of(Dense(64)), of(nn.Dense(64)), rtol=1e-4, atol=1e-7)

@@ -10,8 +10,6 @@ variants:
   double-signal-volatility: {game.signal_volatility: 2}
   half-flow-volatility: {game.flow_volatility: 50}
   double-flow-volatility: {game.flow_volatility: 200}
-  half-price-volatility: {game.price_volatility: 0.5}
-  double-price-volatility: {game.price_volatility: 2}
   half-signal-reversion: {game.signal_reversion: 2.5}
   double-signal-reversion: {game.signal_reversion: 10}
   half-flow-reversion: {game.flow_reversion: 7.5}

@@ -14,6 +14,7 @@ from brokerjax.games.linear import feedback
 from brokerjax.networks.encoder import Features, progress
 from brokerjax.networks.settings import NetworkSettings
 from brokerjax.platforms import full_precision, on_cpu
+from brokerjax.teams import is_alone
 from brokerjax.user_code import resolve
 
 # Typical sizes of a term relative to its inputs. They set how fast each term learns.
@@ -25,7 +26,8 @@ ACTOR_GAIN, CRITIC_GAIN = 0.01, 1.0  # of an orthogonal output layer, as in Stab
 REMEMBERED_FEATURES = 2
 _FEW_TERMS = 64
 Memory = tuple[jax.Array, ...]  # an LSTM's, or empty
-_FEW_CPU_ROWS, _FEW_GPU_ROWS, _MANY_CPU_ROWS = 4, 64, 500
+_FEW_CPU_ROWS, _FEW_GPU_ROWS = 4, 64
+_MANY_CPU_ROWS, _WIDE = 500, 64
 
 
 def _affine(rows: jax.Array, kernel: jax.Array, bias: Any) -> jax.Array:
@@ -37,7 +39,10 @@ _tall_affine = jax.custom_jvp(_affine)
 
 @_tall_affine.defjvp
 def _tall_affine_change(primals: Any, changes: Any) -> tuple[jax.Array, jax.Array]:
-    """Put so that the weights' gradients are plain matrix products, which a CPU does fastest."""
+    """Put so that the weights' gradients are plain matrix products, which a CPU does fastest.
+
+    For narrow layers, or under `vmap`, the transposed copy would cost more than that saves.
+    """
     (rows, kernel, bias), (of_rows, of_kernel, of_bias) = primals, changes
     columns, ones = jax.lax.optimization_barrier((rows.T, jnp.ones((1, len(rows)), rows.dtype)))
     over_first = partial(jnp.tensordot, axes=(0, 0))
@@ -52,7 +57,7 @@ def _layer(rows: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
     if not on_cpu() and len(rows) <= _FEW_GPU_ROWS:
         # Spelt out, it shares a kernel with its neighbours.
         return (rows[:, :, None] * kernel).sum(1) + bias
-    is_tall = on_cpu() and len(rows) >= _MANY_CPU_ROWS and min(kernel.shape) > 1
+    is_tall = on_cpu() and len(rows) >= _MANY_CPU_ROWS and kernel.shape[1] >= _WIDE and is_alone()
     return (_tall_affine if is_tall else _affine)(rows, kernel, bias)
 
 

@@ -32,7 +32,7 @@ _CPU_RUNS_PER_DEVICE = 16
 _CPU_TEAMS = (1, 2, 4)
 _TEAM_EFFICIENCY = 0.75  # exchanging gradients takes the rest of what dividing them saves
 _CPU_POLICIES_AT_ONCE = 16
-_BRIEF_TRANSITIONS = 8_000_000
+_BRIEF_TRANSITIONS = 4_000_000
 # Paths scored at once: enough to fill a CPU's vector units, or to hide a GPU's launches.
 _CPU_PATH_BLOCK, _GPU_PATH_BLOCK = 128, 65_536
 _BYTES_A_SCORED_SHOCK = 4 * 3  # scoring keeps no episodes, only copies of their shocks
@@ -124,7 +124,7 @@ class Hardware:
     def tuning(self, config: Config, runs: int) -> Tuning:
         """Less for a batch that trains in about the time that it takes to compile."""
         transitions = config.training.transitions * -(-runs // len(self.devices))
-        return "some" if transitions <= _BRIEF_TRANSITIONS else "full"
+        return "some" if config.agent.is_light and transitions <= _BRIEF_TRANSITIONS else "full"
 
     def _shock_bytes(self, config: Config, paths: int) -> int:
         steps = config.game.steps

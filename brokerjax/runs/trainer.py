@@ -100,8 +100,8 @@ class BatchTrainer:
             loop = self._loop.prepare(tasks, self._log)
         states = self._resume(jax.device_get(self._loop.start(tasks, self._log)))
         example = (self._config.game, states[0].best_policy)
-        prepare_rules(self._config, self._hardware)
         prepare_scoring(example, len(states), self._config, self._hardware)
+        prepare_rules(self._config, self._hardware)
         if self._schedule.updates:
             loop.executable.result()
         return self._place(states)

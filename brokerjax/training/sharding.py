@@ -12,7 +12,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from brokerjax.pytrees import stack, take
-from brokerjax.teams import TEAM
+from brokerjax.teams import BESIDE, TEAM
 
 Tree = TypeVar("Tree")
 _BY_RUN, _SHARED = PartitionSpec("runs"), PartitionSpec()
@@ -83,7 +83,7 @@ def over_runs(
 
         if len(jax.tree.leaves(own)[0]) == 1:  # traced and compiled sooner without `vmap`
             return jax.tree.map(lambda leaf: jnp.expand_dims(leaf, 0), one_run(take(own, 0)))
-        return jax.lax.map(one_run, own) if in_turn else jax.vmap(one_run)(own)
+        return jax.lax.map(one_run, own) if in_turn else jax.vmap(one_run, axis_name=BESIDE)(own)
 
     specs = (_BY_RUN,) * per_run + (_SHARED,) * shared
     results = PartitionSpec("runs", TEAM) if joined else _BY_RUN

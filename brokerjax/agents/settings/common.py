@@ -96,6 +96,11 @@ class AgentSettings(Traced):
         """What the parallel engine adds to `working_floats`."""
         return 0
 
+    @property
+    def is_light(self) -> bool:
+        """Whether learning from a transition costs about as little as playing it."""
+        return False
+
     def divisible_share(self, steps: int) -> float:
         """Roughly the share of an update's time that several CPU cores can divide."""
         return 0.0

@@ -93,6 +93,10 @@ class PPOSettings(BootstrappedSettings):
     def passes(self) -> Passes:
         return Passes(self.epochs, self.minibatches, self.sequence_steps)
 
+    @property
+    def is_light(self) -> bool:
+        return self.epochs == 1 and not self.network.lstm
+
     def divisible_share(self, steps: int) -> float:
         samples = self.paths * self.decisions_on(steps) / self.minibatches
         if samples * max(self.network.hidden) ** 2 < _PRODUCTS_WORTH_DIVIDING:
