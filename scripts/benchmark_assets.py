@@ -13,6 +13,7 @@ from brokerjax.store.folder import RunFolder
 SHORT = (
     "seeds=2",
     "training.transitions=1e6",
+    "agent.learning_rate=5e-4",  # at the preset's, 30 assets diverge
     "evaluation.paths=256",
     "evaluation.selection_paths=256",
 )

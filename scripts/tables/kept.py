@@ -36,4 +36,4 @@ def regret_of(row: Row) -> str:
 
 
 def count(value: float) -> str:
-    return f"{value / 1e6:,.0f}M" if value >= 1e6 else f"{value:,.0f}"
+    return f"{round(value / 1e6, 1):,g}M" if value >= 1e6 else f"{value:,.0f}"
