@@ -24,6 +24,7 @@ def test_a_figure_is_rounded_to_its_interval(mean, reach, text):
 
 def test_a_lopsided_interval_is_spelt_out():
     assert estimate(0.01019, [0, 0.0231]) == "0.010 [0.000, 0.023]"
+    assert estimate(0.23, [0, 0.47]) == "0.23 [0.00, 0.47]"  # ± would reach below zero
 
 
 TABLE = Table("50% #1", ["a_b"], [["[x] | <b>$y$\n\\input{z} & 1 ± 2"]])

@@ -28,7 +28,7 @@ def estimate(mean: float | None, interval: Sequence[float | None]) -> str:
     if mean is None or low is None or high is None or high - low <= 1e-7 * abs(mean):
         return number(mean)
     reach = (high - low) / 2
-    if abs(high + low - 2 * mean) > 0.2 * reach:
+    if abs(high + low - 2 * mean) > 0.2 * reach or low >= 0 > mean - reach:
         texts, power = _rounded([mean, low, high], reach)
         return "{} [{}, {}]".format(*(text + power for text in texts))
     (centre, error), power = _rounded([mean, reach], reach)
