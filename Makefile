@@ -2,15 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PYTEST := $(BIN)/pytest --numprocesses 2 --ignore tests/test_example.py \
+	--ignore tests/test_slurm.py --ignore tests/test_h100.py
 
-.PHONY: run test lint benchmark paper-small example test-slurm test-h100
+.PHONY: run test test-slow lint benchmark paper-small example test-slurm test-h100
 
 run: $(VENV)/.installed
 	$(BIN)/brokerjax train $(ARGS)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/test_example.py \
-		--ignore tests/test_slurm.py --ignore tests/test_h100.py $(ARGS)
+	$(PYTEST) --dist loadfile -m 'not slow' $(ARGS)
+
+test-slow: $(VENV)/.installed-dev
+	$(PYTEST) -m slow $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

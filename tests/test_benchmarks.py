@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import jax.numpy as jnp
+import pytest
 from support import SMALL, read_json
 
 from brokerjax.config.loading import load_config
@@ -17,6 +18,7 @@ def gpu_script(*words):
     return subprocess.run(line, capture_output=True, text=True, check=False)
 
 
+@pytest.mark.slow
 def test_a_rehearsal_takes_every_figure(tmp_path):
     result = gpu_script("--rehearse", "--json", tmp_path / "figures.json")
 

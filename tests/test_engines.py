@@ -137,6 +137,7 @@ def test_the_gpus_discounted_sums_are_the_definition(monkeypatch, steps, decay):
 SHORT = SMALL | {"training.transitions": 4000, "agent.network.hidden": [4, 4]}
 
 
+@pytest.mark.slow
 def test_training_takes_the_same_course_on_any_engine_and_records_fallbacks(tmp_path, monkeypatch):
     def train(name, *changes):
         return brokerjax.train(SHORT, *changes, out=tmp_path / name)["runs"][1]

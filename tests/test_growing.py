@@ -102,6 +102,7 @@ def test_a_start_that_does_not_fit_names_the_keys(changes, message, trained, tmp
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_an_optuna_study_compiles_once_and_its_runs_are_summarised(tmp_path, monkeypatch, caplog):
     small = {key: SHORT[key] for key in SHORT if key != "agent.exploration"}
     monkeypatch.chdir(tmp_path)

@@ -107,6 +107,7 @@ def test_reading_the_regime_off_the_last_fill_pays():
     assert switching["payoff"] > fixed["payoff"] + 0.05
 
 
+@pytest.mark.slow
 def test_the_manuals_own_piece_trains_and_no_lq_loss_is_reported(tmp_path, monkeypatch):
     manual = (Path(__file__).parents[1] / "docs" / "markets.md").read_text()
     (tmp_path / "my_market.py").write_text(re.search(r"```python\n(.*?)```", manual, re.S)[1])

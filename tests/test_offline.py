@@ -46,6 +46,7 @@ def _learn(schedule, run, log):
 
 
 @pytest.mark.parametrize(("preset", "bound"), [("bcq", 0.15), ("offline-td3", 0.15), ("iql", 0.2)])
+@pytest.mark.slow
 def test_q_learners_improve_on_the_log_without_a_simulator(preset, bound, data):
     """Cloning, in the next test, stays above every bound."""
     config = load_config(preset, [data])
@@ -74,6 +75,7 @@ def test_a_papers_update_trains_from_a_file_and_only_ours_is_labelled(data, tmp_
     assert main_result(metrics).startswith("bcq has")
 
 
+@pytest.mark.slow
 def test_an_offline_run_reports_its_log_and_stays_tied_to_it(data, tmp_path):
     log = shutil.copy(data["data.path"], tmp_path / "log.parquet")
     own, out = data | {"data.path": str(log)}, tmp_path / "run"

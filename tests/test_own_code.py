@@ -95,6 +95,7 @@ def test_a_one_step_game_has_the_answer_worked_on_paper():
     assert found["value"] == pytest.approx(slope @ best - 1.44)
 
 
+@pytest.mark.slow
 def test_every_command_works_on_a_game_with_two_actions():
     metrics = brokerjax.train(BRIEF, TRACKING, out="run")
     parallel = brokerjax.train(BRIEF, TRACKING, "training.engine=parallel", out="parallel")
@@ -249,6 +250,7 @@ def test_a_gymnax_episode_that_ends_early_earns_no_more_and_twins_share_its_keys
     assert x[200, -1].all()
 
 
+@pytest.mark.slow
 def test_a_gymnax_environment_is_learnt_with_no_answer_key():
     own = {"game.name": "gymnax:Pendulum-v1", "game.steps": 3, "game.g": 0, "game.env_dt": 0.5}
     metrics = brokerjax.train(

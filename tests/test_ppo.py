@@ -181,6 +181,7 @@ def test_no_matrix_product_may_be_rounded_to_tf32(monkeypatch, changes):
     assert all("HIGHEST" in line for line in products)
 
 
+@pytest.mark.slow
 def test_plain_ppo_learns_a_problem_with_a_known_answer(tmp_path):
     """With no clients to speak of, a broker holding 3 should sell it evenly."""
     game = {

@@ -265,6 +265,7 @@ def test_advantages_standardised_by_minibatch_ignore_its_level_and_spread():
     assert np.abs(jax.tree.leaves(gradient(0.0, 1.0))[-1]).max() > 1e-3
 
 
+@pytest.mark.slow
 def test_quick_earns_99_percent_of_the_optimum(tmp_path):
     metrics = brokerjax.train("quick", "seeds=[7]", out=tmp_path)
 

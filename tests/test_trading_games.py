@@ -135,6 +135,7 @@ def test_gymnasiums_checker_passes(name):
     check_env(gymnasium.make(f"brokerjax/{name}-v0").unwrapped)
 
 
+@pytest.mark.slow
 def test_a_market_maker_learns_to_lean_against_her_inventory(tmp_path):
     small = {"game": {"steps": 60, "arrival_rate": 25}, "training.transitions": 6e5, "seeds": 1}
     small |= {"evaluation": {"paths": 256, "selection_paths": 64}, "agent.network.hidden": [8]}
