@@ -20,7 +20,7 @@ from brokerjax.api import (
     trust,
 )
 from brokerjax.errors import InputError, RunFailed
-from brokerjax.games.base import Game
+from brokerjax.game.base import Game
 
 __all__ = [
     "AgentSettings",

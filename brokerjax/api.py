@@ -8,29 +8,19 @@ import glob
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from brokerjax import user_code
-from brokerjax.config.loading import (
-    JUDGING_KEYS,
-    Override,
-    Source,
-    describe_presets,
-    identity,
-    load_config,
-    read_overrides,
-    refuse_other_keys,
-    trainable,
-)
+from brokerjax.config.building import JUDGING_KEYS, identity, refuse_other_keys, trainable
 from brokerjax.config.schema import Config
-from brokerjax.errors import InputError
+from brokerjax.config.sources import Override, Source, describe_presets, read_overrides
 from brokerjax.logs.schema import is_parquet
-from brokerjax.runs.progress import announce
+from brokerjax.settings import Record
+from brokerjax.store.configs import load_config
 from brokerjax.store.files import plain, refuse_existing_file
-from brokerjax.store.folder import Record, RunFolder, RunPlan
+from brokerjax.store.folder import RunFolder, RunPlan
 
 if TYPE_CHECKING:
     from brokerjax.runs.saved import LoadedPolicy
@@ -52,36 +42,26 @@ def solve(config: Source | None = None, *overrides: Override) -> Record:
 
 
 def default_folder(source: Source | None, config: Config) -> Path:
-    """runs/NAME-HASH: the same config always maps to the same folder, and no other does."""
+    """runs/NAME-HASH: the same config always maps to the same folder, and no other does.
+
+    The hash changes when a release adds a key, so a folder that holds the config comes first.
+    """
     name = Path(source).stem if isinstance(source, str | PathLike) else "default"
     digest = hashlib.sha256(json.dumps(identity(config), sort_keys=True).encode()).hexdigest()
-    return Path("runs", f"{name}-{digest[:8]}")
+    own = Path("runs", f"{name}-{digest[:8]}")
+    others = [] if own.exists() else sorted(own.parent.glob(f"{glob.escape(name)}-{'?' * 8}"))
+    return next((path for path in others if RunFolder(path).holds(config)), own)
 
 
 def plan_run(source: Source | None, overrides: Sequence[Override], out: Location | None) -> RunPlan:
-    """What `train` would run, and where.
-
-    A run that the first release began keeps that release's presets, defaults and folder.
-    """
+    """What `train` would run, and where."""
     config = trainable(load_config(source, overrides))
-    own = default_folder(source, config) if out is None else Path(out)
-    alike = sorted(own.parent.glob(glob.escape(own.name[:-8]) + "?" * 8)) if out is None else [own]
-    folders = [RunFolder(path) for path in ([own] if own.exists() else alike)]
-    if any(folder.began_in_first_release() for folder in folders):
-        with suppress(InputError):
-            old = load_config(source, overrides, as_first=True)
-            found = [f for f in folders if f.began_in_first_release() and f.holds(old)]
-            # That release gave each `unroll` a folder of its own.
-            for folder in sorted(
-                found, key=lambda f: f.keys()["training.unroll"] != old.training.unroll
-            ):
-                announce(f"{folder.path} began under 0.1.0, and keeps that release's defaults.")
-                return RunPlan(old, folder.path)
-    return RunPlan(config, own)
+    path = default_folder(source, config) if out is None else Path(out)
+    return RunPlan(RunFolder(path).admit(config), path)
 
 
 def carry_out(plan: RunPlan) -> Record:
-    plan.folder.admit(plan.config)
+
     from brokerjax.runs.execution import execute_alone
 
     execute_alone(plan)
@@ -138,11 +118,8 @@ def sweep(
 ) -> list[Record]:
     """Run a sweep file, or carry on where `out` left off. Returns the rows of summary.json."""
     from brokerjax.sweeps.file import read_sweep
-    from brokerjax.sweeps.listing import began_in_first_release
 
-    if as_first := began_in_first_release(Path(out)):
-        announce(f"{out} began under 0.1.0, and keeps that release's defaults.")
-    content = read_sweep(Path(file), overrides, as_first)
+    content = read_sweep(Path(file), overrides)
     from brokerjax.commands.sweep import run_sweep
     from brokerjax.sweeps.profile import read_profile
 
@@ -167,7 +144,7 @@ def summarise(*folders: Location, out: Location | None = None) -> list[Record]:
     return gather([Path(folder) for folder in folders], None if out is None else Path(out))
 
 
-def audit(policy: Any, *overrides: Override, config: Source | None = None) -> Record:
+def audit(policy: object, *overrides: Override, config: Source | None = None) -> Record:
     """Score any object with the policy interface, or the one that "MODULE:NAME" names."""
     changes = read_overrides(overrides)
     resolved = load_config(config, [changes])

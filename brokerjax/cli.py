@@ -7,16 +7,18 @@ import sys
 from collections.abc import Iterable
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 import yaml
 
 from brokerjax import api
-from brokerjax.config.loading import load_config, trainable
+from brokerjax.compute.process import configure_process
+from brokerjax.config.building import trainable
 from brokerjax.errors import InputError, RunFailed
 from brokerjax.reporting import log_tables, sweep_tables, tables
-from brokerjax.runs.process import configure_process
+from brokerjax.settings import Record
+from brokerjax.store.configs import load_config
 from brokerjax.store.files import to_json
 
 app = typer.Typer(
@@ -42,7 +44,7 @@ def split_arguments(arguments: list[str] | None) -> tuple[str | None, list[str]]
     return None, arguments or []
 
 
-def _show(document: Any, as_json: bool, shown: Iterable[tables.Table]) -> None:
+def _show(document: object, as_json: bool, shown: Iterable[tables.Table]) -> None:
     if as_json:
         sys.stdout.write(to_json(document))
         return
@@ -60,7 +62,7 @@ def _show(document: Any, as_json: bool, shown: Iterable[tables.Table]) -> None:
         console.print(table, *([note] if note else []))
 
 
-def _warn(document: Any) -> None:
+def _warn(document: Record) -> None:
     for warning in document["warnings"]:
         typer.echo(f"Warning: {warning}", err=True)
 
@@ -219,7 +221,7 @@ def ingest(
 ) -> None:
     """Turn fills and quotes into a log."""
     columns = {ours: yours for ours, _, yours in (pair.partition("=") for pair in column or ())}
-    options: Any = {"hours": hours, "timezone": timezone, "columns": columns, "markout": markout}
+    options: Record = {"hours": hours, "timezone": timezone, "columns": columns, "markout": markout}
     found = api.ingest(
         fills, quotes, step=step, market=market, out=out, informed=informed, **options
     )

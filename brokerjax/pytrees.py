@@ -1,21 +1,19 @@
 """Helpers for pytrees, and the bridge that lets config sections cross into compiled code."""
 
-import math
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import TypeVar, get_args
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
-from brokerjax.settings import Traced, on_new_traced_section, traced_sections
+from brokerjax.settings import PyTree, Record, Traced, on_new_traced_section, traced_sections
 
 Tree = TypeVar("Tree")
 
 
-def _holds_float(annotation: Any) -> bool:
+def _holds_float(annotation: object) -> bool:
     return annotation is float or any(_holds_float(part) for part in get_args(annotation))
 
 
@@ -23,12 +21,13 @@ def _register(section: type[Traced]) -> None:
     traced = tuple(k for k, field in section.model_fields.items() if _holds_float(field.annotation))
     static = tuple(name for name in section.model_fields if name not in traced)
 
-    def flatten(settings: Traced) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
+    def flatten(settings: Traced) -> PyTree:
         leaves = [(jax.tree_util.GetAttrKey(name), getattr(settings, name)) for name in traced]
         return leaves, tuple(getattr(settings, name) for name in static)
 
-    def unflatten(fixed: tuple[Any, ...], leaves: Any) -> Traced:
-        return section.model_construct(**dict(zip(static + traced, (*fixed, *leaves), strict=True)))
+    def unflatten(fixed: tuple[Hashable, ...], leaves: PyTree) -> Traced:
+        values: Record = dict(zip(static + traced, (*fixed, *leaves), strict=True))
+        return section.model_construct(**values)
 
     jax.tree_util.register_pytree_with_keys(section, flatten, unflatten)
 
@@ -38,7 +37,7 @@ for _section in traced_sections:
 on_new_traced_section.append(_register)
 
 
-def static_part(tree: Any) -> Hashable:
+def static_part(tree: PyTree) -> Hashable:
     """Equal for trees that can share a compilation. Whether a traced key is null counts."""
     return jax.tree.structure(tree)
 
@@ -53,7 +52,7 @@ def stack(trees: Sequence[Tree]) -> Tree:
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
-def take(tree: Tree, index: Any) -> Tree:
+def take(tree: Tree, index: object) -> Tree:
     """Index the first axis of every leaf."""
     return jax.tree.map(lambda leaf: leaf[index], tree)
 
@@ -63,7 +62,7 @@ def select(condition: jax.Array, chosen: Tree, otherwise: Tree) -> Tree:
     return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), chosen, otherwise)
 
 
-def all_finite(tree: Any) -> jax.Array:
+def all_finite(tree: PyTree) -> jax.Array:
     """Whether no leaf holds a NaN or an infinity."""
     return jnp.isfinite(ravel_pytree(tree)[0]).all()
 
@@ -78,29 +77,3 @@ def by_path_vector(like: Tree) -> tuple[Callable[[Tree], jax.Array], Callable[[j
 def row_of(tables: Tree, number: jax.Array | int) -> Tree:
     """Like `take`, for tables that may be NumPy's while the number is traced."""
     return jax.tree.map(lambda table: jnp.asarray(table)[number], tables)
-
-
-class Packing(NamedTuple):
-    """A tree as one vector for each type. Handing a compiled call many arrays outweighs a step."""
-
-    structure: Any
-    leaves: tuple[tuple[str, tuple[int, ...]], ...]  # the type and shape of each
-
-    @classmethod
-    def of(cls, tree: Any) -> "Packing":
-        leaves, structure = jax.tree.flatten(tree)
-        return cls(structure, tuple((t.dtype.name, t.shape) for t in map(jax.typeof, leaves)))
-
-    def pack(self, tree: Any, xp: Any = jnp) -> tuple[Any, ...]:
-        parts = defaultdict(list)
-        for (kind, _), leaf in zip(self.leaves, jax.tree.leaves(tree), strict=True):
-            parts[kind].append(xp.asarray(leaf, kind).ravel())
-        return tuple(map(xp.concatenate, parts.values()))
-
-    def unpack(self, packed: tuple[jax.Array, ...]) -> Any:
-        ends, leaves = dict.fromkeys((kind for kind, _ in self.leaves), 0), []
-        vectors = dict(zip(ends, packed, strict=True))
-        for kind, shape in self.leaves:
-            start, ends[kind] = ends[kind], ends[kind] + math.prod(shape)
-            leaves.append(vectors[kind][start : ends[kind]].reshape(shape))
-        return jax.tree.unflatten(self.structure, leaves)

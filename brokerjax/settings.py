@@ -6,7 +6,7 @@ Nothing here imports JAX, so a bad config is refused at once.
 """
 
 from collections.abc import Callable
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeAlias
 
 from pydantic import (
     AfterValidator,
@@ -17,6 +17,9 @@ from pydantic import (
     field_serializer,
     model_validator,
 )
+
+PyTree: TypeAlias = Any  # arrays in any nesting that JAX can flatten
+Record: TypeAlias = dict[str, Any]  # a JSON object
 
 
 def _not_a_flag(value: Any) -> Any:

@@ -9,12 +9,12 @@ import numpy as np
 
 from brokerjax.config.schema import Config, EngineName
 from brokerjax.evaluation.paths import step_regrets
-from brokerjax.evaluation.rules import reference_policy
-from brokerjax.exact.solution import Problem, problem_of
+from brokerjax.exact.solution import Problem
 from brokerjax.pytrees import as_float32
 from brokerjax.rollout.engines import Engine
 from brokerjax.rollout.episodes import play
 from brokerjax.runs.assembly import agent_of
+from brokerjax.runs.games import prepared
 
 # Of the largest entry. A network's is tight enough to catch TF32, which keeps three digits.
 TOLERANCES = {"networks": 2e-5, "episodes": 2e-3}
@@ -59,7 +59,7 @@ def episodes(config: Config, learner: bool, engine: EngineName = "sequential") -
         losses = step_regrets(problem.answer, played.states.x, played.outcomes.action)
         return jnp.stack([played.rewards(), losses]).sum(1)
 
-    policy = _actor(config) if learner else reference_policy(config.game)
+    policy = _actor(config) if learner else prepared(config.game).rules["reference"]
     draws = np.random.default_rng(2).normal(size=(config.game.steps, 4, _PATHS))
-    inputs = (problem_of(config.game), policy, draws[:, :3], draws[:, 3, :, None])
+    inputs = (prepared(config.game).problem, policy, draws[:, :3], draws[:, 3, :, None])
     return _against_float64(partial(scores, Engine(engine)), partial(scores, Engine()), *inputs)

@@ -11,8 +11,8 @@ import peers
 import workloads
 from timing import parser_for, report
 
-from brokerjax.config.loading import load_config
 from brokerjax.runs.hardware import Hardware
+from brokerjax.store.configs import load_config
 
 SEEDS = (1, 4, 5)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from robustness import with_assets
 from timing import Row, parser_for, report, timed
 
-from brokerjax.config.loading import load_config
+from brokerjax.store.configs import load_config
 from brokerjax.store.folder import RunFolder
 
 SHORT = (

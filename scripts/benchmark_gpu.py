@@ -24,9 +24,9 @@ import peers
 import workloads
 from timing import COMMAND, with_caches
 
-from brokerjax.config.loading import load_config
 from brokerjax.config.schema import Config
 from brokerjax.runs.hardware import Hardware
+from brokerjax.store.configs import load_config
 from brokerjax.store.files import to_json
 from brokerjax.store.folder import RunFolder
 

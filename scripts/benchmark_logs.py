@@ -12,19 +12,20 @@ from pyarrow import parquet
 from timing import Row, parser_for, report, timed
 
 import brokerjax
-from brokerjax.exact.solution import problem_of, score_rule
-from brokerjax.games.broker.game import Broker
+from brokerjax.broker.game import Broker
+from brokerjax.exact.solution import score_rule
+from brokerjax.runs.games import prepared
 
 
 def calibrated_losses(folder: Path, signal: bool) -> list[float]:
     """The exact LQ loss, in the true game, of the hedge solved from each of five logs."""
-    truth, losses = problem_of(Broker()), []
+    truth, losses = prepared(Broker()), []
     for seed in range(5):
         log = folder / f"{signal}-{seed}.parquet"
         brokerjax.collect(
             None, {"collect": {"episodes": 250, "seed": seed, "signal": signal}}, out=log
         )
-        believed = problem_of(Broker(**brokerjax.calibrate(log)["game"]))
+        believed = prepared(Broker(**brokerjax.calibrate(log)["game"]))
         losses.append(float(score_rule(truth.dynamics, believed.answer.rule).lq_loss))
     return losses
 

@@ -8,25 +8,24 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from brokerjax.runs.process import configure_process
+from brokerjax.compute.process import configure_process
 
 configure_process()
 
 import jax  # noqa: E402
 import numpy as np  # noqa: E402
 
-from brokerjax.config.loading import load_config  # noqa: E402
 from brokerjax.evaluation.critic import Probe  # noqa: E402
-from brokerjax.evaluation.measures import Sample  # noqa: E402
+from brokerjax.evaluation.samples import Sample  # noqa: E402
 from brokerjax.pytrees import take  # noqa: E402
 from brokerjax.rollout.randomness import Stream  # noqa: E402
-from brokerjax.runs.assembly import schedule_of, task_of  # noqa: E402
-from brokerjax.runs.diagnosis import examiner  # noqa: E402
+from brokerjax.runs.assembly import task_of  # noqa: E402
+from brokerjax.runs.batches import loop_for, usual_engine  # noqa: E402
+from brokerjax.runs.diagnosis import diagnose_policies  # noqa: E402
 from brokerjax.runs.hardware import Hardware  # noqa: E402
 from brokerjax.runs.scoring import score_all  # noqa: E402
+from brokerjax.store.configs import load_config  # noqa: E402
 from brokerjax.store.files import to_json  # noqa: E402
-from brokerjax.training.batch import batch_loop  # noqa: E402
-from brokerjax.training.sharding import place  # noqa: E402
 
 PRESETS = ("plain", "default", "td3", "sac")
 SHARES = (0.01, 0.03, 0.06, 0.12, 0.25, 0.5, 1)  # of training
@@ -36,17 +35,17 @@ JUDGING = ("training.validations=1", "evaluation.validation_paths=8", "evaluatio
 def moments(preset: str, overrides: list[str]) -> Iterator[dict[str, Any]]:
     config = load_config(preset, [*JUDGING, *overrides])
     hardware, task, seeds = Hardware.for_config(config), task_of(config), config.seeds
-    mesh, usual = hardware.training_mesh(config, len(seeds)), Probe(None)
-    loop = batch_loop(schedule_of(config, hardware, hardware.engine(config, len(seeds))), mesh)
-    tasks = place(mesh, [task._replace(seed=np.uint32(seed)) for seed in seeds])
-    examine = examiner(config, usual.states, None, usual.rollouts)
+    loop = loop_for(config, len(seeds), usual_engine(config, len(seeds), hardware), hardware)
+    tasks, usual = loop.spread.place([task._replace(seed=np.uint32(s)) for s in seeds]), Probe(None)
     states, done = loop.start(tasks, None), 0
     for stop in sorted({max(1, round(share * config.updates)) for share in SHARES}):
-        states, done = loop.advance(tasks, states, done, stop, None), stop
+        states, done = loop.advance(tasks, states, *np.int32([done, stop]), None), stop
         agents = jax.device_get(states.agent)
         policies = [task.agent.policy(take(agents, index)) for index in range(len(seeds))]
         scores = score_all([(config.game, p) for p in policies], Stream.TEST, config, hardware)
-        runs = examine(dict(zip(seeds, policies, strict=True)))["runs"]
+        runs = diagnose_policies(
+            config, dict(zip(seeds, policies, strict=True)), usual.states, None, usual.rollouts
+        )["runs"]
         for run, own in zip(runs, scores, strict=True):
             centred = run["ranking"]["centred"]
             yield {

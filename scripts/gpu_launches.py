@@ -5,6 +5,7 @@ These are counts, not times. Newton's method is counted at five iterations, with
 
 import argparse
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,86 +18,77 @@ import jax
 import numpy as np
 
 from brokerjax.cli import split_arguments
-from brokerjax.config.loading import load_config, trainable
+from brokerjax.compute.programs import Prepared
+from brokerjax.config.building import trainable
 from brokerjax.config.schema import Config
 from brokerjax.errors import InputError
-from brokerjax.logs.loading import load_log
-from brokerjax.programs import Prepared
-from brokerjax.pytrees import as_float32
 from brokerjax.rollout.randomness import Stream
 from brokerjax.runs import scoring
-from brokerjax.runs.assembly import schedule_of, task_of
-from brokerjax.runs.batches import plan
+from brokerjax.runs.batches import within_memory
+from brokerjax.runs.execution import planned
 from brokerjax.runs.hardware import GIGABYTE, USABLE_SHARE, Hardware
+from brokerjax.store.configs import load_config
 from brokerjax.store.files import to_json
 from brokerjax.store.folder import RunPlan
 from brokerjax.sweeps.file import read_sweep
-from brokerjax.training.batch import batch_loop
-from brokerjax.training.sharding import as_placed, as_shared
 
 NEWTON_ITERATIONS = 5
 
 
-def _inspect(prepared: Prepared) -> tuple[h100.Launches, float, str]:
-    """Its launches, the gigabytes that it takes on each card, and its text."""
-    compiled = prepared.executable.result()
-    text, sizes = compiled.as_text(), compiled.memory_analysis()
-    held = sizes.temp_size_in_bytes + sizes.argument_size_in_bytes + sizes.output_size_in_bytes
-    return h100.Launches(text, NEWTON_ITERATIONS), held / GIGABYTE, text
+def _launches(prepared: Prepared) -> h100.Launches:
+    return h100.Launches(prepared.executable.result().as_text(), NEWTON_ITERATIONS)
 
 
-def _scoring(entry: Any, runs: int, config: Config, hardware: Hardware) -> dict[str, Any]:
-    """At the most: two candidates a run are compared and tested, and then the fixed rules."""
-    rules = scoring.paths_only(config)
-    stages = [
-        (entry, 2 * runs, Stream.VALIDATION, config),
-        (entry, 2 * runs, Stream.TEST, config),
+def _scoring(entries: list[Any], config: Config, hardware: Hardware) -> tuple[int, float]:
+    """Launches and gigabytes at the most: every candidate is tested, and then the fixed rules."""
+    test = scoring.Trial.of(Stream.TEST, config, hardware)
+    scorers = [
         *(
-            (next(iter(own.values())), len(own), Stream.TEST, rules)
-            for own in scoring.rules_by_shape(config.game)
+            scoring.scorer_for(entries, own, config, hardware)
+            for own in (Stream.VALIDATION, Stream.TEST)
         ),
+        *scoring.rule_scorers(config.game, test, hardware).values(),
     ]
-    launches, memory = 0, []
-    for example, count, stream, own in stages:
-        scorer = scoring.Scorer.of(count, stream, own, hardware)
-        counted, gigabytes, _ = _inspect(scorer.prepare(example))
-        launches += -(-count // scorer.at_once) * counted.count()
-        each = -(-scorer.at_once // len(hardware.devices))
-        planned = hardware.scoring_bytes(own, scorer.paths.total, each, bool(scorer.paths.plain))
-        memory.append((gigabytes, planned / GIGABYTE))
-    tightest = max(memory, key=lambda pair: pair[0] / pair[1])
-    return {"scoring": launches, "scoring_gb": tightest[0], "planned_scoring_gb": tightest[1]}
+    launches, memory = 0, 0
+    for scorer in scorers:
+        drawing, playing = scorer.prepare()
+        each_round = _launches(drawing).count() + scorer.calls * _launches(playing).count()
+        launches += scorer.rounds * each_round
+        memory = max(memory, drawing.bytes, playing.bytes)
+    return launches, memory / GIGABYTE
 
 
 def measure(configs: Sequence[Config], cards: int, hlo: Path | None = None) -> dict[str, Any]:
     """The first batch of these configs' runs."""
-    config = configs[0]
-    limit = config.training.memory_gb or USABLE_SHARE * h100.MEMORY_BYTES / GIGABYTE
+    limit = configs[0].training.memory_gb or USABLE_SHARE * h100.MEMORY_BYTES / GIGABYTE
     hardware = Hardware(h100.cards(cards), limit * GIGABYTE)
-    (group, *_) = plan([RunPlan(each, Path()) for each in configs], hardware)
-    runs, task, loaded = len(group.batches[0]), task_of(config), load_log(config)
-    mesh, engine = hardware.training_mesh(config, runs), hardware.engine(config, runs)
-    schedule, runs_each = schedule_of(config, hardware, engine), -(-runs // mesh.size)
-    tasks = as_placed(mesh, task, copies=runs)
-    log = None if loaded is None else as_shared(mesh, loaded.log)
-    counted, gigabytes, text = _inspect(batch_loop(schedule, mesh).prepare(tasks, log))
+
+    def on_error(_: RunPlan, error: Exception) -> None:
+        raise error
+
+    with tempfile.TemporaryDirectory() as empty:
+        plans = [RunPlan(config, Path(empty, str(n))) for n, config in enumerate(configs)]
+        _, runs, loop = next(planned(plans, hardware, on_error))
+        loop = within_memory(loop, point := runs[0][0], hardware)
+    prepared = loop.prepare(point.task, point.log and point.log.log)
     if hlo:
-        hlo.write_text(text)
-    update = counted.count()
-    validation = counted.count(validating=True) - update
-    policy = jax.eval_shape(lambda: task.agent.policy(task.agent.init(jax.random.key(0))))
-    entry = (config.game, as_float32(jax.tree.map(lambda leaf: np.zeros(leaf.shape), policy)))
-    scored = _scoring(entry, runs, config, hardware)
-    each_batch = schedule.updates * update + schedule.periods * validation + scored["scoring"]
+        hlo.write_text(prepared.executable.result().as_text())
+    update, schedule = _launches(prepared).count(), loop.schedule
+    validation = _launches(prepared).count(validating=True) - update
+    policy = jax.tree.map(lambda leaf: np.zeros(leaf.shape[1:], "f4"), prepared.result.best_policy)
+    entries = 2 * [(own.config.game, policy) for own, _ in runs[: loop.width]]
+    scored, scoring_gb = _scoring(entries, point.config, hardware)
+    each_batch = schedule.updates * update + schedule.periods * validation + scored
     return {
-        "engine": engine,
-        "runs_a_batch": runs,
+        "engine": schedule.engine.name,
+        "runs_a_batch": loop.width,
         "update": update,
         "validation": validation,
-        **scored,
-        "command": len(group.batches) * each_batch,
-        "training_gb": gigabytes,
-        "planned_training_gb": runs_each * hardware.run_bytes(config, engine) / GIGABYTE,
+        "scoring": scored,
+        "command": -(-len(runs) // loop.width) * each_batch,
+        "training_gb": prepared.bytes / GIGABYTE,
+        "scoring_gb": scoring_gb,
+        "limit_gb": limit,
     }
 
 
@@ -130,8 +122,7 @@ def main() -> None:
         f"launches in all:           {found['command']:12,}"
     )
     for part in ("training", "scoring"):
-        used, planned = found[f"{part}_gb"], found[f"planned_{part}_gb"]
-        print(f"{f'memory for {part}:':26} {used:9.2f} GB a card, {planned:.2f} planned")
+        print(f"{f'memory for {part}:':26} {found[f'{part}_gb']:9.2f} GB a card")
 
 
 if __name__ == "__main__":

@@ -15,9 +15,9 @@ import uncached  # noqa: F401
 import numpy as np
 
 import brokerjax
-from brokerjax.evaluation.measures import Sample
-from brokerjax.exact.solution import value_of
+from brokerjax.evaluation.samples import Sample
 from brokerjax.rollout.randomness import Stream
+from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware
 from brokerjax.runs.judging import judging_config
 from brokerjax.runs.saved import saved_policies
@@ -51,7 +51,7 @@ def main() -> None:
                 (scores,) = score_all(
                     [(game, policy)], Stream.TEST, config, Hardware.for_config(config)
                 )
-                tests.append(Sample(scores, value_of(game)).summary())
+                tests.append(Sample(scores, prepared(game).value).summary())
         covered = {name: coverage(tests, name) for name in ("lq_loss", "payoff")}
         shares = [np.ptp(test["ci95"]["lq_loss"]) / 2 / test["lq_loss"] for test in tests]
         loss = np.mean([test["lq_loss"] for test in tests])

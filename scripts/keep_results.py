@@ -12,7 +12,7 @@ import brokerjax
 from brokerjax.reporting.sweep_tables import swept_keys
 from brokerjax.store.files import CLAIMS_FILE, plain, read_document
 from brokerjax.store.folder import RunFolder
-from brokerjax.sweeps.listing import SWEEP_FILE
+from brokerjax.sweeps.file import SWEEP_FILE
 from brokerjax.sweeps.summary import summary_rows
 
 Row = dict[str, Any]

@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from brokerjax.runs.process import configure_process
+from brokerjax.compute.process import configure_process
 
 configure_process()
 
@@ -15,13 +15,14 @@ import jax  # noqa: E402
 import yaml  # noqa: E402
 
 import brokerjax  # noqa: E402
-from brokerjax.config.loading import flatten, read_source  # noqa: E402
-from brokerjax.evaluation.measures import Sample  # noqa: E402
+from brokerjax.config.sources import flatten  # noqa: E402
+from brokerjax.evaluation.samples import Sample  # noqa: E402
 from brokerjax.reporting.numbers import estimate  # noqa: E402
 from brokerjax.rollout.randomness import Stream  # noqa: E402
 from brokerjax.runs.assembly import agent_of  # noqa: E402
 from brokerjax.runs.hardware import Hardware  # noqa: E402
 from brokerjax.runs.scoring import score_all  # noqa: E402
+from brokerjax.store.configs import read_keys  # noqa: E402
 from brokerjax.store.files import to_json  # noqa: E402
 from brokerjax.store.folder import RunFolder  # noqa: E402
 
@@ -38,7 +39,7 @@ def untrained_regret(folder: Path) -> float:
 
 def entry(game: str, method: str, out: Path) -> dict[str, Any]:
     keys = (
-        read_source(PLAN["methods"][method])
+        read_keys(PLAN["methods"][method])
         | flatten(PLAN["set"])
         | flatten(PLAN["games"][game]["set"])
     )

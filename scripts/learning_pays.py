@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 import brokerjax
-from brokerjax.runs.process import configure_process
+from brokerjax.compute.process import configure_process
 from brokerjax.store.files import to_json
 from brokerjax.store.folder import RunFolder
 

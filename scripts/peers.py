@@ -10,13 +10,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from brokerjax.games.broker.game import STATE_NAMES
-from brokerjax.games.broker.scales import scales_of
-from brokerjax.games.dynamics import Dynamics
-from brokerjax.games.observation import observe
+from brokerjax.broker.game import STATE_NAMES
+from brokerjax.broker.scales import scales_of
+from brokerjax.compute.sharding import Spread
+from brokerjax.game.dynamics import Dynamics
+from brokerjax.game.observation import observe
 from brokerjax.pytrees import select
 from brokerjax.rollout.stepping import begin, proceed
-from brokerjax.training.sharding import mesh_for, over_runs, place
 
 PATHS, EPOCHS, MINIBATCH, HIDDEN = 16, 4, 2000, (64, 64)
 NAMES = ("time", *STATE_NAMES)
@@ -77,10 +77,10 @@ def rejax_learner(path: OnePath, minibatch: int = MINIBATCH, **settings: Any) ->
 def rejax_ppo(dynamics: Dynamics, seeds: int) -> Callable[[], Any]:
     """Seeds are vmapped, as in rejax's own examples, and also sharded over the devices."""
     ppo = rejax_learner(OnePath(dynamics))
-    mesh = mesh_for(jax.local_devices(), seeds)
-    keys = place(mesh, [np.asarray(jax.random.PRNGKey(seed)) for seed in range(seeds)])
-    state = jax.jit(over_runs(ppo.init_state, mesh, per_run=1))(keys)
-    compiled = jax.jit(over_runs(ppo.train_iteration, mesh, per_run=1)).lower(state).compile()
+    spread = Spread.over(jax.local_devices(), seeds)
+    keys = spread.place([np.asarray(jax.random.PRNGKey(seed)) for seed in range(seeds)])
+    state = jax.jit(spread.mapped(ppo.init_state))(keys)
+    compiled = jax.jit(spread.mapped(ppo.train_iteration)).lower(state).compile()
     return lambda: compiled(state)
 
 

@@ -7,7 +7,7 @@ written into the file.
 import argparse
 from pathlib import Path
 
-from brokerjax.runs.process import configure_process
+from brokerjax.compute.process import configure_process
 
 configure_process()
 

@@ -12,8 +12,8 @@ from typing import Any
 import yaml
 
 import brokerjax
-from brokerjax.config.loading import load_config
-from brokerjax.runs.process import configure_process
+from brokerjax.compute.process import configure_process
+from brokerjax.store.configs import load_config
 from brokerjax.store.folder import RunFolder
 
 _PRICE_NOISE = "price_volatility"  # it moves P&L alone

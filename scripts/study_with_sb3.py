@@ -15,7 +15,7 @@ from stable_baselines3 import PPO
 
 import brokerjax
 import brokerjax.adapters.gymnasium
-from brokerjax.games.broker.game import Broker
+from brokerjax.broker.game import Broker
 from brokerjax.store.files import to_json
 
 

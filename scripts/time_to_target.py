@@ -20,8 +20,8 @@ import peers
 from timing import Row, parser_for, report, timed
 
 import brokerjax
-from brokerjax.config.loading import load_config
-from brokerjax.exact.solution import problem_of
+from brokerjax.runs.games import prepared
+from brokerjax.store.configs import load_config
 from brokerjax.store.folder import RunFolder
 
 RATES, DISCOUNTS, MINIBATCH = (3e-4, 1e-3), (0.9, 0.99), 500
@@ -76,7 +76,7 @@ def _audited(path: peers.OnePath, mean_action: Callable[[Any], Any]) -> Row:
 
 def theirs(seconds: float) -> Iterator[Row]:
     game = load_config("quick").training_game
-    path = peers.OnePath(problem_of(game).dynamics)
+    path = peers.OnePath(prepared(game).dynamics)
     libraries = {"rejax": _rejax, "Stable-Baselines3": _stable_baselines}
     for package in ("rejax", "stable_baselines3"):  # so that no point's time includes it
         import_module(package)

@@ -2,7 +2,7 @@
 
 import os
 
-from brokerjax.runs.process import configure_process
+from brokerjax.compute.process import configure_process
 
 os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
 os.environ["BROKERJAX_TRACE_DIR"] = ""

@@ -10,17 +10,16 @@ import jax
 import numpy as np
 import peers
 
-from brokerjax.config.loading import load_config
+from brokerjax.compute.programs import Program, program
+from brokerjax.compute.sharding import Spread
 from brokerjax.config.schema import Config
 from brokerjax.evaluation.paths import Paths, score_paths
-from brokerjax.evaluation.rules import reference_policy
-from brokerjax.exact.solution import problem_of
-from brokerjax.programs import Program
 from brokerjax.pytrees import as_float32
-from brokerjax.runs.assembly import schedule_of, task_of
+from brokerjax.runs.assembly import task_of
+from brokerjax.runs.batches import loop_for, usual_engine
+from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware
-from brokerjax.training.batch import batch_loop
-from brokerjax.training.sharding import mesh_for, over_runs, place
+from brokerjax.store.configs import load_config
 
 FLOP_A_TRANSITION = 236_000
 Run = Callable[[], Any]
@@ -31,45 +30,43 @@ class Workload(NamedTuple):
     prepare: Callable[[], Run]
 
 
-def _timed_call(program: Program, *arguments: Any) -> Run:
-    program.prepare(*arguments).executable.result()
-    return lambda: program(*arguments)
+def _timed_call(compiled: Program, *arguments: Any) -> Run:
+    compiled.prepare(*arguments).executable.result()
+    return lambda: compiled(*arguments)
+
+
+def _payoffs(paths: Paths, seed: jax.Array, problem: Any, policy: Any) -> jax.Array:
+    return score_paths(problem, policy, paths._replace(key=jax.random.key(seed)))["payoff"]
 
 
 def simulator(config: Config, paths: int, unroll: int = 1) -> Workload:
     """Episodes under the reference policy, drawing the shocks and summing the payoff."""
-    hardware, steps = Hardware.for_config(config), config.game.steps
-    mesh = mesh_for(hardware.devices, paths)
-    each, block = paths // mesh.size, hardware.path_block(config.game)
-
-    def payoffs(problem: Any, policy: Any, seed: jax.Array) -> jax.Array:
-        own = Paths(jax.random.key(seed), each, block, unroll=unroll)
-        return score_paths(problem, policy, own)["payoff"]
+    hardware, game = Hardware.for_config(config), prepared(config.game)
+    spread = Spread.over(hardware.devices, paths)
+    own = Paths(None, paths // spread.mesh.size, hardware.path_block(game.dynamics), unroll)
 
     def prepare() -> Run:
-        entry = as_float32((problem_of(config.game), reference_policy(config.game)))
-        inputs = place(mesh, [(*entry, np.uint32(seed)) for seed in range(mesh.size)])
-        program = Program(over_runs(payoffs, mesh, per_run=3), "simulator")
-        return _timed_call(program, *inputs)
+        entry = spread.share(as_float32((game.problem, game.rules["reference"])))
+        seeds = spread.place(list(np.arange(spread.mesh.size, dtype=np.uint32)))
+        return _timed_call(program(_payoffs, own, spread=spread), seeds, *entry)
 
-    return Workload(each * mesh.size * steps, prepare)
+    return Workload(own.total * spread.mesh.size * config.game.steps, prepare)
+
+
+def _products(count: int, rows: jax.Array, weights: jax.Array) -> jax.Array:
+    dot = partial(jax.lax.dot, precision="highest")
+    # Two a turn, so that neither's result has to be copied.
+    return jax.lax.fori_loop(0, count // 2, lambda _, x: dot(dot(x, weights), weights), rows)
 
 
 def matrix_products(config: Config) -> Workload:
     """The limit: an update's arithmetic as nothing but 2,000 × 64 × 64 products on every device."""
     devices, width = Hardware.for_config(config).devices, peers.HIDDEN[0]
-    mesh, transitions = mesh_for(devices, len(devices)), peers.PATHS * config.game.steps
+    spread, transitions = Spread.over(devices, len(devices)), peers.PATHS * config.game.steps
     count = round(transitions * FLOP_A_TRANSITION / (2 * peers.MINIBATCH * width**2))
-
-    def products(rows: jax.Array, weights: jax.Array) -> jax.Array:
-        dot = partial(jax.lax.dot, precision="highest")
-        # Two a turn, so that neither's result has to be copied.
-        return jax.lax.fori_loop(0, count // 2, lambda _, x: dot(dot(x, weights), weights), rows)
-
-    pair = (np.ones((peers.MINIBATCH, width), "f4"), np.eye(width, dtype="f4"))
-    program = Program(over_runs(products, mesh, per_run=2), "products")
-    inputs = place(mesh, [pair] * mesh.size)
-    return Workload(transitions * mesh.size, partial(_timed_call, program, *inputs))
+    rows = spread.place([np.ones((peers.MINIBATCH, width), "f4")] * spread.mesh.size)
+    call = (program(_products, count, spread=spread), rows, np.eye(width, dtype="f4"))
+    return Workload(transitions * spread.mesh.size, partial(_timed_call, *call))
 
 
 def ppo(config: Config, seeds: int, paths: int = peers.PATHS, **training: Any) -> Workload:
@@ -85,17 +82,18 @@ def ppo(config: Config, seeds: int, paths: int = peers.PATHS, **training: Any) -
 
     def prepare() -> Run:
         hardware = Hardware.for_config(config)
-        mesh, task = hardware.training_mesh(own, seeds), task_of(own)
-        loop = batch_loop(schedule_of(own, hardware, hardware.engine(own, seeds)), mesh)
-        tasks = place(mesh, [task._replace(seed=np.uint32(seed)) for seed in range(seeds)])
-        loop.prepare(tasks, None).executable.result()
-        return partial(loop.advance, tasks, loop.start(tasks, None), 0, 1, None)
+        loop, task = (
+            loop_for(own, seeds, usual_engine(own, seeds, hardware), hardware),
+            task_of(own),
+        )
+        tasks = loop.spread.place([task._replace(seed=np.uint32(seed)) for seed in range(seeds)])
+        return _timed_call(loop.advance, tasks, loop.start(tasks, None), *np.int32([0, 1]), None)
 
     return Workload(seeds * paths * config.game.steps, prepare)
 
 
 def peer(config: Config, library: Callable[..., Run], seeds: int = 1) -> Workload:
-    prepare = partial(library, problem_of(config.game).dynamics, seeds)
+    prepare = partial(library, prepared(config.game).dynamics, seeds)
     return Workload(seeds * peers.PATHS * config.game.steps, prepare)
 
 

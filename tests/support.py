@@ -69,23 +69,46 @@ def contents(folder):
 
 def follow(game, gains):
     """The unclipped policy gains[n]·x."""
-    from brokerjax.games.linear import rule_of_gains
+    from brokerjax.game.linear import rule_of_gains
     from brokerjax.rollout.policy import LinearPolicy
 
     return LinearPolicy(rule_of_gains(gains), game.dt, game.state_names)
 
 
-def best_gains(game):
-    from brokerjax.exact.solution import problem_of
+def prepared(game):
+    from brokerjax.runs import games
 
-    return problem_of(game).answer.rule[:, 0, :-1]
+    return games.prepared(game)
+
+
+def problem_of(game):
+    """In float64."""
+    from brokerjax.exact.solution import Problem
+
+    return Problem(prepared(game).dynamics, prepared(game).answer)
+
+
+def value_of(game):
+    return prepared(game).value
+
+
+def fixed_rules(game):
+    return prepared(game).rules
+
+
+def reference_policy(game):
+    return fixed_rules(game)["reference"]
+
+
+def best_gains(game):
+    return prepared(game).answer.rule[:, 0, :-1]
 
 
 def exact_score(game, gains):
-    from brokerjax.exact.solution import problem_of, score_rule
+    from brokerjax.exact.solution import score_rule
 
-    return score_rule(problem_of(game).dynamics, follow(game, gains).rule)
+    return score_rule(prepared(game).dynamics, follow(game, gains).rule)
 
 
 def simple_gains(game):
-    return {name: rule[:, 0, :-1] for name, rule in game.own_baselines().items()}
+    return {name: policy.rule[:, 0, :-1] for name, policy in prepared(game).baselines.items()}

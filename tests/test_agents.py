@@ -10,14 +10,14 @@ from support import SMALL, read_json, write_yaml
 
 import brokerjax
 from brokerjax.agents.base import Progress
-from brokerjax.agents.replay import Replay
+from brokerjax.agents.replay_buffer import ReplayBuffer
 from brokerjax.agents.trpo import trust_region_step
-from brokerjax.config.loading import load_config
 from brokerjax.evaluation.paths import Paths, score_paths
 from brokerjax.networks.critics import ActionCritic
 from brokerjax.pytrees import take
 from brokerjax.rollout.simulator import Simulator
 from brokerjax.runs.assembly import task_of
+from brokerjax.store.configs import load_config
 
 KEY = jax.random.key(0)
 # Holding 3, with no clients: sell evenly at 3 / (1 + a/φ) = 2.5, for a value of −9 / (1/a + 1/φ).
@@ -136,7 +136,7 @@ def test_a3c_workers_are_left_with_weights_of_different_ages():
             run.agent.init(KEY), Simulator(run.problem.dynamics), KEY, Progress(0, 9)
         )
     )()
-    gains = state.copies["actor"]["params"]["time_weights"]["Dense_0"]["kernel"]
+    gains = state.copies.actor["params"]["time_weights"]["Dense_0"]["kernel"]
 
     chex.assert_trees_all_equal(take(state.copies, -1), state.learner.weights)
     assert len(np.unique(gains[:, 0, 0])) == 4
@@ -144,7 +144,7 @@ def test_a3c_workers_are_left_with_weights_of_different_ages():
 
 
 def test_replay_forgets_the_oldest_and_never_samples_an_empty_row():
-    replay = Replay.empty(jnp.zeros((1, 2)), capacity=5).adding(jnp.full((3, 2), 1.0))
+    replay = ReplayBuffer.empty(jnp.zeros((1, 2)), capacity=5).adding(jnp.full((3, 2), 1.0))
     assert set(replay.sample(KEY, (99,)).ravel().tolist()) == {1}
 
     replay = replay.adding(jnp.arange(2.0, 6)[:, None] * jnp.ones(2))
@@ -163,25 +163,28 @@ def test_softmax_draws_follow_its_probabilities():
     )
     noise = stats.norm.ppf((np.arange(1000) + 0.5) / 1000)[:, None]
     shape = jax.tree.map(
-        lambda w: np.log([0.2, 0.5, 0.3]) if w.shape == (3,) else w, policy.weights["shape"]
+        lambda w: np.log([0.2, 0.5, 0.3]) if w.shape == (3,) else w, policy.weights.shape
     )
-    policy = policy.including(shape=shape).with_chooser(log_std=20.0)
-    chooser, top = policy.chooser, policy.limits.high
-
-    draws = policy.choose((), features, noise)[1]
+    policy = policy.replace(weights=policy.weights.replace(shape=shape))
+    policy = policy.with_distribution(log_std=20.0)
+    softmax, top = policy.distribution, policy.space.limits.high
+    draws = policy.choose(features, noise)
     assert np.unique(draws, return_counts=True)[1].tolist() == [200, 500, 300]
-    np.testing.assert_allclose(policy.choose((), features)[1], 0.1 * top[0], rtol=1e-4)
-    log_prob = chooser.distribution(policy, (), features).log_prob(chooser.outcome(policy, top))
+    np.testing.assert_allclose(policy.choose(features), 0.1 * top[0], rtol=1e-4)
+    log_prob = softmax.law(policy.propose(features)[1]).log_prob(softmax.outcome(policy.space, top))
     np.testing.assert_allclose(log_prob, np.log(0.3), rtol=1e-5)
 
 
 def test_a_squashed_density_integrates_to_one_and_is_finite_at_the_limit():
     (_, policy, features), noise = untrained("sac", paths=999), np.linspace(-5, 5, 999)[:, None]
-    draws, log_density = policy.chooser.draw_with_log_prob(policy, features, noise)
-    far, log_far = policy.chooser.draw_with_log_prob(policy, features, 999.0)
+    squashed, (_, proposal) = policy.distribution, policy.propose(features)
+    (draws, log_density), (far, log_far) = (
+        (squashed.choose(proposal, own), squashed.log_prob_drawn(proposal, own))
+        for own in (noise, np.full(1, 999.0))
+    )
 
     assert integrate.trapezoid(np.exp(log_density[0]), draws.ravel()) == pytest.approx(1, abs=1e-3)
-    np.testing.assert_allclose(far, policy.limits.high[0], rtol=1e-6)
+    np.testing.assert_allclose(far, policy.space.limits.high[0], rtol=1e-6)
     assert np.isfinite(log_far).all()
 
 
@@ -190,13 +193,12 @@ def test_twin_critics_believe_the_lower(preset, expected):
     run, policy, later = untrained(preset, paths=2)
 
     class Disagreeing(ActionCritic):
-        def parts(self, policy, features, actions, which=0):
+        def parts(self, weights, features, actions, which=0):
             return (2, -1)[which] + 0 * actions[..., 0], 0
 
-    policy = policy.including(log_temperature=-99.0).replace(
-        critic=Disagreeing(**vars(policy.critic))
-    )
-    np.testing.assert_allclose(run.agent.later_values(policy, policy, later, KEY), expected, 1e-6)
+    weights = policy.weights.replace(log_temperature=-99.0)
+    policy = policy.replace(weights=weights, critic=Disagreeing(**vars(policy.critic)))
+    np.testing.assert_allclose(run.agent.later_values(policy, weights, later, KEY), expected, 1e-6)
 
 
 def test_an_off_policy_sweep_is_saved_and_diagnosed(tmp_path):

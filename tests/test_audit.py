@@ -7,14 +7,13 @@ import jax
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from support import SMALL, best_gains, command, exact_score, read_json, strict_json
+from support import SMALL, best_gains, command, exact_score, read_json, strict_json, value_of
 
 import brokerjax
 import brokerjax.adapters.gymnasium
 from brokerjax.adapters.gymnax import Broker
-from brokerjax.exact.solution import value_of
-from brokerjax.games.broker.game import STATE_NAMES
-from brokerjax.games.broker.game import Broker as BrokerGame
+from brokerjax.broker.game import STATE_NAMES
+from brokerjax.broker.game import Broker as BrokerGame
 
 GAME = {"steps": 50, "action_limit": None}
 MARKET = BrokerGame(**GAME)
@@ -146,7 +145,7 @@ def test_a_q_function_is_ranked(sign, accuracy):
     [
         ({"act": lambda c, o: 1 / 0}, "act raised ZeroDivisionError.* at step 0"),
         ({"act": lambda c, o: (c, np.where(o[:, 0] > 0.5, np.nan, 0))}, "step 26 .* NaN"),
-        ({"act": lambda c, o: (c, o[:, :2])}, r"shape \(200, 2\). It should be \(200,\)"),
+        ({"act": lambda c, o: (c, o[:, :2])}, r"shape \(208, 2\). It should be \(208,\)"),
         ({"act": lambda c, o: o[:, 0]}, "should return a pair"),
         ({"act": lambda c, o: (c, None)}, "not an array of numbers"),
         ({"observation_names": ["price"]}, "some of: time, dt"),

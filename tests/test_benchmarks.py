@@ -4,11 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
 import pytest
 from support import SMALL, read_json
 
-from brokerjax.config.loading import load_config
+from brokerjax.store.configs import load_config
 
 SCRIPTS = Path(__file__).parents[1] / "scripts"
 
@@ -42,11 +43,11 @@ def test_the_agreement_check_notices_products_rounded_to_tf32(monkeypatch):
     monkeypatch.syspath_prepend(SCRIPTS)
     import agreement
 
-    def rounded(*factors, dot=jnp.dot, **options):  # float16 keeps the ten bits that TF32 does
-        if factors[0].dtype == jnp.float32:
-            factors = [factor.astype(jnp.float16).astype(jnp.float32) for factor in factors]
-        return dot(*factors, **options)
+    def rounded(left, right, *rest, dot=jax.lax.dot_general, **options):
+        if left.dtype == jnp.float32:  # float16 keeps the ten bits that TF32 does
+            left, right = (part.astype(jnp.float16).astype(jnp.float32) for part in (left, right))
+        return dot(left, right, *rest, **options)
 
-    monkeypatch.setattr(jnp, "dot", rounded)
+    monkeypatch.setattr(jax.lax, "dot_general", rounded)
 
     assert agreement.networks(load_config(SMALL)) > agreement.TOLERANCES["networks"]

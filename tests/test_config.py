@@ -9,8 +9,9 @@ from omegaconf import OmegaConf
 from support import command, strict_json
 
 import brokerjax
-from brokerjax.config.loading import flat_keys, load_config, trainable
+from brokerjax.config.building import flat_keys, trainable
 from brokerjax.runs.assembly import policy_template
+from brokerjax.store.configs import load_config
 from brokerjax.sweeps.file import read_sweep
 from brokerjax.sweeps.profile import read_profile
 
@@ -46,7 +47,7 @@ ROOT = Path(__file__).parents[1]
         ("training.transitions=1e15", "the limit is 2000000"),
         ("agent.minibatches=6000", "agent.minibatches"),
         ("seeds=010", "010 would be read as octal"),
-        ("training.fused=false", "delete it. training.engine"),
+        ("training.fused=false", "Unknown key training.fused"),
         ("device=tpu", "device='tpu': should be 'auto', 'cpu' or 'gpu'"),
         ("device=gpu", "device=gpu, but JAX finds none"),
         ("device=${oc.env:HOME}", r"device='\$\{oc.env:HOME\}'"),

@@ -15,12 +15,12 @@ from hypothesis import strategies as st
 from support import command, read_json
 
 import brokerjax
-from brokerjax.config.loading import load_config
-from brokerjax.games.broker.game import Broker
-from brokerjax.logs.calibration import calibrate
-from brokerjax.logs.loading import load_log
+from brokerjax.broker.calibration import calibrate
+from brokerjax.broker.game import Broker
 from brokerjax.logs.schema import FILLS
 from brokerjax.logs.table import read_log
+from brokerjax.runs.logs import load_log
+from brokerjax.store.configs import load_config
 
 DAY, OPEN = 23_400, pd.Timestamp("2026-03-02 09:30")
 

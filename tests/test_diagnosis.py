@@ -2,14 +2,13 @@ import jax
 import numpy as np
 import pytest
 from flax import struct
-from support import best_gains, follow
+from support import best_gains, follow, problem_of
 
+from brokerjax.broker.game import Broker
 from brokerjax.evaluation.critic import Probe, compare_actions, explained_variance
 from brokerjax.evaluation.ranking import summarise_comparisons
 from brokerjax.exact.quadratic import quadratic_game
-from brokerjax.exact.solution import problem_of
-from brokerjax.games.broker.game import Broker
-from brokerjax.games.observation import step_at
+from brokerjax.game.observation import step_at
 from brokerjax.rollout.policy import LinearPolicy
 
 GAME = Broker(steps=1000, action_limit=None)
@@ -56,12 +55,14 @@ def exact():
 
 @jax.jit
 def compare(policy):
-    return compare_actions(problem_of(GAME).dynamics, policy, jax.random.key(0), PROBE)
+    return compare_actions(
+        problem_of(GAME).dynamics, policy, jax.random.key(0), PROBE, np.arange(240)
+    )
 
 
 def diagnose(policy):
     found = compare(policy)
-    return summarise_comparisons([jax.device_get(found)], PROBE.gaps, GAME)
+    return summarise_comparisons([jax.device_get(found)], PROBE.gaps, problem_of(GAME))
 
 
 def test_an_exact_critic_is_always_right(exact):

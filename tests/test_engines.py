@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 from support import SMALL, read_json
 
 import brokerjax
-from brokerjax.agents import advantages
-from brokerjax.config.loading import load_config
+from brokerjax.compute import algebra
 from brokerjax.rollout import newton
 from brokerjax.rollout.engines import Engine
 from brokerjax.rollout.episodes import play
 from brokerjax.rollout.randomness import game_shocks
+from brokerjax.runs import batches
 from brokerjax.runs.assembly import task_of
-from brokerjax.runs.hardware import Hardware
+from brokerjax.store.configs import load_config
 
 STEPS, PATHS = 60, 6
 PIECES = {
@@ -47,10 +47,12 @@ def test_both_engines_play_the_same_twins(name, seed, limit, spread):
     changes, hold = CASES[name]
     game = {"steps": STEPS, "action_limit": limit, "resilience": 2, "initial_broker_inventory": 1}
     run = task_of(load_config(SMALL, [{"game": game, "agent.network.hidden": [5]}, changes]))
-    policy = run.agent.policy(run.agent.init(jax.random.key(0))).with_chooser(log_std=np.float32(0))
+    policy = run.agent.policy(run.agent.init(jax.random.key(0))).with_distribution(
+        log_std=np.float32(0)
+    )
     random = np.random.default_rng(seed)
     weights = jax.tree.map(lambda w: w + spread * random.normal(size=w.shape), policy.weights)
-    shocks = game_shocks(run.problem.dynamics.game, jax.random.key(seed), jnp.arange(PATHS // 2))
+    shocks = game_shocks(run.problem.dynamics, jax.random.key(seed), jnp.arange(PATHS // 2))
     noise = np.float32(random.normal(size=(STEPS // hold, PATHS // 2, 1)))
     inputs = (policy.replace(weights=weights), jnp.tile(shocks, 2), np.hstack([noise, -noise]))
 
@@ -127,11 +129,11 @@ def test_small_defects_that_add_up_are_not_taken_for_a_solution():
 @pytest.mark.parametrize("steps", [1, 2, 37, 64])
 @pytest.mark.parametrize("decay", [0.0, 0.9, 1.0])
 def test_the_gpus_discounted_sums_are_the_definition(monkeypatch, steps, decay):
-    monkeypatch.setattr(advantages, "on_cpu", lambda: False)
+    monkeypatch.setattr(algebra, "on_cpu", lambda: False)
     terms = np.random.default_rng(0).normal(size=(steps, 2))
     expected = [decay ** np.arange(steps - n) @ terms[n:] for n in range(steps)]
 
-    np.testing.assert_allclose(advantages.discounted_sums(terms, decay), expected, atol=1e-5)
+    np.testing.assert_allclose(algebra.discounted_sums(terms, decay), expected, atol=1e-5)
 
 
 SHORT = SMALL | {"training.transitions": 4000, "agent.network.hidden": [4, 4]}
@@ -161,7 +163,7 @@ def test_training_takes_the_same_course_on_any_engine_and_records_fallbacks(tmp_
 
 def test_a_folder_keeps_the_engine_that_auto_first_chose(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Hardware, "engine", lambda *_: "parallel")
+        patch.setattr(batches, "usual_engine", lambda *_: "parallel")
         brokerjax.train(SHORT, out=tmp_path)
 
     runs = brokerjax.train(SHORT, "seeds=4", out=tmp_path)["runs"]

@@ -2,14 +2,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import GOLDEN, best_gains, exact_score, follow, simple_gains
+from support import GOLDEN, best_gains, exact_score, follow, problem_of, simple_gains, value_of
 
 import brokerjax
+from brokerjax.broker.game import Broker
 from brokerjax.evaluation.paths import Paths, score_paths
-from brokerjax.exact.solution import problem_of, training_values, value_of
-from brokerjax.games.broker.game import Broker
 from brokerjax.pytrees import as_float32
 from brokerjax.rollout.policy import Policy
+from brokerjax.runs.games import prepared
 
 
 @pytest.mark.parametrize("name", GOLDEN["cases"])
@@ -111,6 +111,6 @@ def test_games_with_no_answer_are_refused(game, message):
 
 
 def test_the_first_order_reward_needs_a_fine_grid():
-    training_values(Broker(), "first_order")
+    prepared(Broker()).training_values("first_order")
     with pytest.raises(brokerjax.InputError, match=r"agent\.reward"):
         brokerjax.train({"agent.reward": "first_order", "game.steps": 100})

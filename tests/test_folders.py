@@ -11,7 +11,7 @@ import brokerjax
 
 PIECE = """
 from pathlib import Path
-from brokerjax.games.broker.pieces import Piece
+from brokerjax.game.pieces import Piece
 from fees import FEE
 Path("imported").touch()
 class Fee(Piece):
@@ -85,7 +85,7 @@ def test_only_our_own_files_are_ever_deleted(copy):
 
 def test_a_run_killed_while_taking_seeds_does_not_say_that_it_is_done(copy):
     process = start("train", *arguments(SMALL), "seeds=4", "--out", copy)
-    next(line for line in process.stderr if "compiling" in line)
+    next(line for line in process.stderr if "started" in line)
     process.send_signal(signal.SIGKILL)
     process.communicate()
 

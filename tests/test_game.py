@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import follow
+from support import follow, problem_of
 
-from brokerjax.exact.solution import problem_of
-from brokerjax.games.broker.books import empty_books, update_books
-from brokerjax.games.broker.dynamics import BrokerDynamics
-from brokerjax.games.broker.game import EXTENSION_KEYS, Broker
-from brokerjax.games.observation import by_name
+from brokerjax.broker.dynamics import BrokerDynamics
+from brokerjax.broker.game import EXTENSION_KEYS, Broker
+from brokerjax.broker.inferred_flow import infer_flow, nothing_inferred
+from brokerjax.game.observation import by_name
 from brokerjax.pytrees import take
 from brokerjax.rollout.episodes import play, replay_decisions
 from brokerjax.rollout.randomness import Stream, draw_shocks, stream_key
@@ -144,11 +143,11 @@ def test_a_held_action_moves_the_market_step_by_step(episodes):
 
 def test_the_books_recover_the_informed_flow(episodes):
     p, played = episodes
-    books = empty_books(6)
+    books = nothing_inferred(6)
     for n in range(10):
         seen = by_name(("time", *p.state_names), played.observations[n], lockstep=False)
         last_action = played.outcomes.action[n - 1, :, 0] if n else 0
-        books = update_books(books, seen | {"dt": p.dt, "last_action": last_action})
+        books = infer_flow(books, seen | {"dt": p.dt, "last_action": last_action})
 
     np.testing.assert_allclose(
         books.last_informed_flow, played.outcomes.details["informed_flow"][8]

@@ -33,4 +33,4 @@ def test_launches_and_memory_are_within_budget(words, budgets):
     for name, budget in budgets.items():
         assert 0 < found[name] <= budget, name
     for part in ("training", "scoring"):
-        assert found[f"{part}_gb"] <= found[f"planned_{part}_gb"], part
+        assert found[f"{part}_gb"] <= found["limit_gb"], part

@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import math
 import os
 from dataclasses import dataclass
 
@@ -10,12 +11,15 @@ import pytest
 from support import SMALL
 
 import brokerjax
-from brokerjax.config.loading import load_config
-from brokerjax.platforms import on_cpu
-from brokerjax.runs import limits
+from brokerjax.compute import limits
+from brokerjax.compute.devices import on_cpu
+from brokerjax.compute.sharding import Spread
+from brokerjax.runs.batches import bytes_taken, loop_for, usual_engine, within_memory
 from brokerjax.runs.hardware import GIGABYTE, Hardware, announced_hardware
+from brokerjax.runs.point import Point
+from brokerjax.store.configs import load_config
 from brokerjax.store.files import exclusive
-from brokerjax.training.sharding import mesh_for, over_runs, place
+from brokerjax.store.folder import RunPlan
 
 
 @dataclass(frozen=True)
@@ -28,25 +32,40 @@ class Card:
 
 
 @pytest.mark.parametrize(
-    ("preset", "runs", "cards", "gigabytes", "engine"),
+    ("preset", "runs", "cards", "engine"),
     [
-        ("default", 256, 1, 48, "parallel"),
-        ("td3", 5, 1, 48, "parallel"),
-        ("default", 2000, 1, 480, "sequential"),
-        ("default", 2000, 4, 48, "parallel"),
-        ("default", 256, 1, 6, "sequential"),
-        ("wide", 5, 1, 48, "sequential"),
-        ("lstm", 1, 1, 48, "sequential"),
-        ("market-making", 1, 1, 48, "sequential"),
-        ("execution", 1, 1, 48, "parallel"),
-        ("dqn", 1, 1, 48, "sequential"),
-        ("default", 1, 0, 48, "sequential"),
+        ("default", 256, 1, "parallel"),
+        ("td3", 5, 1, "parallel"),
+        ("default", 2000, 1, "sequential"),
+        ("default", 2000, 4, "parallel"),
+        ("wide", 5, 1, "sequential"),
+        ("lstm", 1, 1, "sequential"),
+        ("market-making", 1, 1, "sequential"),
+        ("execution", 1, 1, "parallel"),
+        ("dqn", 1, 1, "sequential"),
+        ("default", 1, 0, "sequential"),
     ],
 )
-def test_auto_goes_by_device_agent_width_and_memory(preset, runs, cards, gigabytes, engine):
-    hardware = Hardware((Card(),) * cards or tuple(jax.devices()), gigabytes * GIGABYTE)
+def test_auto_goes_by_device_agent_and_width(preset, runs, cards, engine):
+    hardware = Hardware((Card(),) * cards or tuple(jax.devices()), 48 * GIGABYTE)
+    assert usual_engine(load_config(preset), runs, hardware) == engine
 
-    assert hardware.engine(load_config(preset), runs) == engine
+
+def test_what_does_not_fit_gives_up_the_parallel_engine_and_then_width(tmp_path):
+    config, devices = load_config(SMALL, ["agent.paths=64"]), tuple(jax.devices())
+    point = Point.checked(RunPlan(config, tmp_path))
+
+    def loop(runs, engine, memory=math.inf):
+        hardware = Hardware(devices, memory)
+        return within_memory(loop_for(config, runs, engine, hardware), point, hardware)
+
+    two, one = (bytes_taken(loop(runs, "sequential"), point) for runs in (2, 1))
+    assert loop(2, "parallel").schedule.engine.name == "parallel"
+    assert loop(2, "parallel", two) == loop(2, "sequential")
+    assert loop(2, "sequential", two - 1) == loop(1, "sequential")
+    assert one > 4 * 64 * 50 * 5  # a run holds at least its episodes' states
+    with pytest.raises(brokerjax.InputError, match="One run needs about"):
+        loop(1, "sequential", one - 1)
 
 
 def test_a_card_without_statistics_gets_a_modest_plan(monkeypatch, capsys):
@@ -58,8 +77,8 @@ def test_a_card_without_statistics_gets_a_modest_plan(monkeypatch, capsys):
 
 def test_work_on_the_cpu_of_a_gpu_host_takes_the_cpus_code(monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    mesh, seen = mesh_for(jax.devices("cpu"), 1), []
-    jax.jit(over_runs(lambda x: seen.append(on_cpu()), mesh, per_run=1))(place(mesh, [0.0]))
+    spread, seen = Spread.over(jax.devices("cpu"), 1), []
+    jax.jit(spread.mapped(lambda x: seen.append(on_cpu())))(spread.place([0.0]))
     with Hardware.for_config(load_config(None, ["device=cpu"])).in_use():
         seen.append(on_cpu())
 

@@ -8,19 +8,18 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import SMALL, read_json, write_yaml
+from support import SMALL, prepared, read_json, value_of, write_yaml
 
 import brokerjax
-from brokerjax.config.loading import load_config
-from brokerjax.evaluation.measures import Sample
-from brokerjax.exact.solution import value_of
-from brokerjax.games.actions import Bounds, clip
+from brokerjax.evaluation.samples import Sample
+from brokerjax.game.actions import Bounds, clip
 from brokerjax.reporting.tables import run_tables
 from brokerjax.rollout.randomness import Stream
 from brokerjax.runs.assembly import agent_of
 from brokerjax.runs.hardware import Hardware
 from brokerjax.runs.results import choose
 from brokerjax.runs.scoring import score_all
+from brokerjax.store.configs import load_config
 
 JUDGING = {key: SMALL[key] for key in SMALL if key.startswith(("game", "evaluation"))}
 HEDGE = JUDGING | {"agent.name": "hedge", "seeds": 1}
@@ -178,7 +177,7 @@ def test_a_controllers_results_depend_on_no_unit_or_price_level(name, units, lev
 
     for measure in ("payoff", "lq_loss", "pnl_std"):
         assert found[measure] / (size * price) == pytest.approx(usual[measure], rel=5e-3)
-    gaps = [load_config(None, [in_units(u)]).game.usual_gap for u in (units, [1.0] * 3)]
+    gaps = [prepared(load_config(None, [in_units(u)]).game).usual_gap for u in (units, [1.0] * 3)]
     assert gaps[0] * time / size == pytest.approx(gaps[1])
 
 

@@ -1,8 +1,6 @@
-"""Imports point up the layers, and learners never reach the answer key."""
+"""What import-linter cannot see: names that are looked up as text, and the broker's words."""
 
-import ast
 import re
-from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -10,95 +8,31 @@ import pytest
 import brokerjax
 
 PACKAGE = Path(brokerjax.__file__).parent
-LAYERS = [
-    "games",
-    "exact",
-    "rollout",
-    "networks",
-    "agents",
-    "games.broker",
-    "evaluation",
-    "training",
-]
-OUTER = [
-    "logs",
-    "config",
-    "store",
-    "runs",
-    "sweeps",
-    "commands",
-    "reporting",
-    "adapters",
-    "api",
-    "cli",
-]
-LEARNERS = ("rollout", "networks", "agents")
+LEARNERS = ["rollout", "networks", "agents"]
+GENERAL = ["compute", "game", "exact", *LEARNERS, "evaluation", "training"]
+BROKERS_WORDS = r"(?i)broker(?!jax)|informed_inventory|execution_cost|\bhints\b|\bbooks\b|midprice"
 
 
-def reached(source, package):
-    """Every dotted name that the source imports, looks up or spells out."""
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            base = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (f"{base}.{alias.name}" for alias in node.names)
-        elif isinstance(node, ast.Attribute):
-            yield ast.unparse(node)
-        elif isinstance(node, ast.Constant) and re.fullmatch(r"[\w.:]+", str(node.value)):
-            name = str(node.value).replace(":", ".")
-            yield f"brokerjax.{name.lstrip('.')}" if name.startswith(".") else name
+def sources(*packages):
+    paths = [path for package in packages for path in (PACKAGE / package).rglob("*.py")]
+    assert paths
+    return {path.relative_to(PACKAGE).as_posix(): path.read_text() for path in paths}
 
 
-def breaches(source, package):
-    layer = max((n for n in LAYERS if f"{package}.".startswith(f"brokerjax.{n}.")), key=len)
-    banned = [*LAYERS[LAYERS.index(layer) + 1 :], *OUTER, *["exact"] * (layer in LEARNERS)]
-    banned += [*brokerjax.__all__, "*"]
-    names = (
-        set(reached(source, package)) - {"brokerjax"}
-        if layer not in LEARNERS
-        else set(reached(source, package))
-    )
-    return [
-        name
-        for name in names
-        if name == "brokerjax" or any(f"{name}.".startswith(f"brokerjax.{b}.") for b in banned)
-    ]
+@pytest.mark.parametrize("package", LEARNERS)
+def test_a_learner_looks_up_no_module_by_name_outside_the_agents(package):
+    for name, text in sources(package).items():
+        named = re.findall(r"[\"']brokerjax\.(\w+)", text)
+        assert set(named) <= {"agents"}, name
+        assert not re.search(r"import_module|__import__|^import brokerjax", text, re.M), name
 
 
-def test_no_module_breaks_the_order():
-    for layer in LAYERS:
-        for path in PACKAGE.joinpath(*layer.split(".")).rglob("*.py"):
-            package = ".".join(path.relative_to(PACKAGE.parent).parts[:-1])
-            assert breaches(path.read_text(), package) == [], path
+def test_general_code_names_nothing_of_the_broker():
+    found = {name for name, text in sources(*GENERAL).items() if re.search(BROKERS_WORDS, text)}
+    assert found == {"game/pieces.py"}  # which users import from there
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        "import brokerjax.exact.solution",
-        "import brokerjax.exact as e",
-        "from brokerjax import exact",
-        "from brokerjax import solve",
-        "from brokerjax import *",
-        "import brokerjax as b",
-        "from ..exact import solution",
-        "from .. import exact",
-        "def f():\n from brokerjax.exact.solution import value_of",
-        "importlib.import_module('brokerjax.exact.solution')",
-        "importlib.import_module('..exact', __package__)",
-        "__import__('brokerjax.exact')",
-        "resolve('brokerjax.games.broker.solving:solve_broker')",
-    ],
-)
-def test_the_guard_catches_every_form_of_import(line):
-    assert breaches(line, "brokerjax.agents")
-
-
-def test_only_the_brokers_own_code_names_its_variables():
-    own = [PACKAGE / "games" / "broker", PACKAGE / "logs"]
-    for path in PACKAGE.rglob("*.py"):
-        if not any(path.is_relative_to(folder) for folder in own):
-            assert not re.search("(broker|informed)_inventory|informed_flow", path.read_text()), (
-                path
-            )
+def test_only_the_brokers_own_code_and_the_logs_name_its_variables():
+    words = "(broker|informed)_inventory|informed_flow"
+    found = {name for name, text in sources("").items() if re.search(words, text)}
+    assert {name.partition("/")[0] for name in found - {"game/pieces.py"}} == {"broker", "logs"}

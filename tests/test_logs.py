@@ -6,11 +6,11 @@ import pytest
 from support import command, strict_json
 
 import brokerjax
-from brokerjax.config.loading import load_config
-from brokerjax.games.broker.game import Broker
-from brokerjax.logs.calibration import calibrate
-from brokerjax.logs.states import learners_view
+from brokerjax.broker.calibration import calibrate
+from brokerjax.broker.game import Broker
+from brokerjax.broker.log_states import learners_view
 from brokerjax.logs.table import read_log
+from brokerjax.store.configs import load_config
 
 MARKET = {"game.steps": 50, "game.resilience": 2, "game.impact": 1.5e-3, "game.flow_reversion": 9}
 GAME = load_config(None, [MARKET]).game

@@ -8,11 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import struct
-from support import exact_score, simple_gains
+from support import exact_score, fixed_rules, problem_of, simple_gains
 
 from brokerjax.agents.base import Report
-from brokerjax.exact.solution import problem_of
-from brokerjax.games.broker.game import Broker
+from brokerjax.broker.game import Broker
 from brokerjax.pytrees import as_float32, stack, take
 from brokerjax.rollout.policy import LinearPolicy
 from brokerjax.training.loop import Schedule, Task, advance, start
@@ -42,7 +41,7 @@ class Scripted(struct.PyTreeNode):
 
 def scripted(shares, seed=0):
     market = as_float32(problem_of(GAME))
-    agent = Scripted(np.float32(shares), np.float32(GAME.own_baselines()["pass_through"]))
+    agent = Scripted(np.float32(shares), np.float32(fixed_rules(GAME)["pass_through"].rule))
     return Task(np.uint32(seed), agent, market, market)
 
 

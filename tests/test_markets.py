@@ -7,24 +7,22 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import SMALL
+from support import SMALL, problem_of, reference_policy, value_of
 
 import brokerjax
-from brokerjax.config.loading import load_config
+from brokerjax.broker.game import NEUTRAL, Broker
 from brokerjax.evaluation.paths import Paths, score_paths
-from brokerjax.evaluation.rules import reference_policy
-from brokerjax.exact.solution import problem_of, value_of
-from brokerjax.games.broker.game import NEUTRAL, Broker
 from brokerjax.rollout.episodes import play
 from brokerjax.rollout.randomness import game_shocks
 from brokerjax.runs.assembly import task_of
+from brokerjax.store.configs import load_config
 
 KEY = jax.random.key(0)
 
 
 @jax.jit(static_argnums=2)
 def _play(game, policy, paths):
-    return play(game, policy, game_shocks(game.game, KEY, jnp.arange(paths)))
+    return play(game, policy, game_shocks(game, KEY, jnp.arange(paths)))
 
 
 def episodes(paths=2000, **changes):

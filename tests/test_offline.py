@@ -11,13 +11,13 @@ from support import SMALL
 
 import brokerjax
 from brokerjax.agents.iql import expectile_loss
-from brokerjax.config.loading import load_config
 from brokerjax.evaluation.paths import Paths, score_paths
-from brokerjax.games.observation import by_name
-from brokerjax.logs.loading import load_log
+from brokerjax.game.observation import by_name
 from brokerjax.reporting.tables import main_result
 from brokerjax.rollout.logged import spread_steps
 from brokerjax.runs.assembly import task_of
+from brokerjax.runs.logs import load_log
+from brokerjax.store.configs import load_config
 from brokerjax.training.loop import Schedule, advance, start
 
 KEY = jax.random.key(0)
@@ -128,7 +128,7 @@ def test_without_a_signal_the_books_stand_in(data, tmp_path):
     config = load_config("iql", [own, partial])
     log, policy = load_log(config).log, task_of(config).agent.untrained
     recorded = log.read(policy.observation_names, jnp.arange(50), jnp.arange(3))
-    books, _ = policy.perceive(recorded.books, recorded.observations)
+    books, _ = policy.encode(recorded.encoder_memory, recorded.observations)
     np.testing.assert_allclose(
         books.informed_purchases.T, log.columns["informed_inventory"][:3], atol=1e-4
     )
@@ -138,7 +138,8 @@ def test_averaged_outcomes_have_the_mean_and_spread_of_real_ones(data):
     log, names = load_log(load_config("iql", [data])).log, ("signal", "uninformed_flow")
     recorded = jax.device_get(log.read(names, jnp.array([20]), jnp.array([0]), average=True))
     now, later = (
-        by_name(names, seen[0], False) for seen in (recorded.observations, recorded.later)
+        by_name(names, seen.reshape(-1, 2), False)
+        for seen in (recorded.observations, recorded.later)
     )
 
     assert later["signal"].std() == pytest.approx(0.02**0.5, rel=0.02)

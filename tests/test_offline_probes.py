@@ -11,11 +11,11 @@ import pytest
 from scipy import optimize, special
 
 from brokerjax.agents.base import Progress
-from brokerjax.config.loading import load_config
-from brokerjax.games.broker.game import STATE_NAMES, Broker
-from brokerjax.games.broker.log import BrokerLog
-from brokerjax.games.broker.scales import scales_of
+from brokerjax.broker.game import STATE_NAMES, Broker
+from brokerjax.broker.log import BrokerLog
+from brokerjax.broker.scales import scales_of
 from brokerjax.runs.assembly import agent_of
+from brokerjax.store.configs import load_config
 
 STEPS, EPISODES, UPDATES, BEST, SPREAD = 4, 2000, 100, 0.5, 0.2
 SCALES = scales_of(Broker())

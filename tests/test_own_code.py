@@ -10,16 +10,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import command, strict_json, write_yaml
+from support import command, problem_of, strict_json, write_yaml
 
 import brokerjax
 import brokerjax.adapters.gymnasium
 from brokerjax.adapters.gymnax import GameEnvironment
-from brokerjax.config.loading import load_config
-from brokerjax.exact.solution import problem_of
 from brokerjax.rollout.episodes import play
 from brokerjax.rollout.policy import Scripted
 from brokerjax.rollout.randomness import game_shocks
+from brokerjax.store.configs import load_config
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 FEW = {"evaluation": {"paths": 64, "selection_paths": 64, "validation_paths": 16}, "seeds": 1}
@@ -227,10 +226,8 @@ def test_the_example_agent_learns_and_its_settings_are_typed_and_swept(tmp_path)
 
 def test_a_gymnax_episode_that_ends_early_earns_no_more_and_twins_share_its_keys():
     game = load_config({"game.name": "gymnax:MountainCarContinuous-v0", "game.steps": 300}).game
-    dynamics, shocks = (
-        problem_of(game).dynamics,
-        game_shocks(game, jax.random.key(0), jnp.arange(2)),
-    )
+    dynamics = problem_of(game).dynamics
+    shocks = game_shocks(dynamics, jax.random.key(0), jnp.arange(2))
 
     class Swinging(Scripted):
         @property

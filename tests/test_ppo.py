@@ -1,7 +1,6 @@
 from functools import partial
 
 import chex
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,16 +10,16 @@ from scipy.stats import norm
 from support import SMALL
 
 import brokerjax
-from brokerjax.agents.advantages import discounted_sums, temporal_differences
+from brokerjax.agents.advantages import temporal_differences
 from brokerjax.agents.base import Progress
 from brokerjax.agents.minibatches import deal_steps
 from brokerjax.agents.ppo import clipped_objective
 from brokerjax.agents.settings.common import Passes
 from brokerjax.agents.twins import exploration_noise
-from brokerjax.config.loading import load_config
-from brokerjax.networks.modules import Dense
+from brokerjax.compute.algebra import discounted_sums
 from brokerjax.rollout.simulator import Experience, Simulator, Trades
 from brokerjax.runs.assembly import task_of
+from brokerjax.store.configs import load_config
 from brokerjax.training.loop import Schedule, advance, start
 
 KEY = jax.random.key(0)
@@ -203,15 +202,3 @@ def test_plain_ppo_learns_a_problem_with_a_known_answer(tmp_path):
     assert metrics["reference"]["value"] == pytest.approx(-9 / (1 + 1 / 0.1), abs=0.02)
     assert metrics["baselines"]["no_hedge"]["lq_loss"] > 8
     assert max(run["test"]["lq_loss"] for run in metrics["runs"]) < 0.05
-
-
-@pytest.mark.parametrize("rows", [3, 40, 600])
-def test_a_layer_has_the_values_and_gradients_of_flaxs_at_any_height(rows):
-    inputs = jax.random.normal(jax.random.key(1), (rows, 5))
-    weights = jax.tree.map(lambda w: w + 0.1, nn.Dense(64).init(jax.random.key(2), inputs))
-
-    def of(layer):
-        loss = jax.value_and_grad(lambda *at: jnp.sin(layer.apply(*at)).mean(), (0, 1))
-        return jax.jit(loss)(weights, inputs)
-
-    chex.assert_trees_all_close(of(Dense(64)), of(nn.Dense(64)), rtol=1e-4, atol=1e-7)

@@ -1,14 +1,21 @@
 """A stored trace must save the tracing, and must never stand in for other code."""
 
+from typing import NamedTuple
+
 import jax
 import numpy as np
 import pytest
 
-from brokerjax import caches, programs, user_code
-from brokerjax.games.broker.game import Broker
-from brokerjax.programs import Program
+from brokerjax import user_code
+from brokerjax.broker.game import Broker
+from brokerjax.compute import caches, programs
+from brokerjax.compute.programs import Program, program
 
-GAME = Broker(steps=10)
+GAME, TRACES = Broker(steps=10), []
+
+
+class Total(NamedTuple):
+    total: jax.Array
 
 
 @pytest.fixture
@@ -16,32 +23,39 @@ def traces(monkeypatch, tmp_path):
     """Lists each tracing of `total`. Every call stands for a new process."""
     monkeypatch.setenv("BROKERJAX_TRACE_DIR", str(tmp_path / "traces"))
     monkeypatch.setattr(user_code, "_imported", {})
-    return []
+    TRACES.clear()
+    return TRACES
 
 
-def total(traces, game=GAME, factor=2, values=(1.0, 2.0)):
-    def function(game, values):
-        traces.append(factor)
-        return {"total": factor * game.steps * game.horizon * values.sum()}
+def _total(factor, game, values):
+    TRACES.append(factor)
+    return Total(factor * game.steps * game.horizon * values.sum())
 
-    return Program(function, "total", factor)(game, np.float32(values))["total"]
+
+def total(game=GAME, factor=2, values=(1.0, 2.0)):
+    return Program(_total, (factor,))(game, np.float32(values)).total
+
+
+def test_a_function_that_could_hide_a_constant_is_refused():
+    with pytest.raises(AssertionError):
+        program(lambda values: GAME.steps * values)
 
 
 def test_new_values_reuse_the_trace(traces):
-    assert total(traces) == 60
-    assert total(traces, Broker(steps=10, horizon=2), values=(3.0, 4.0)) == 280
+    assert total() == 60
+    assert total(Broker(steps=10, horizon=2), values=(3.0, 4.0)) == 280
     assert len(traces) == 1
 
 
 def test_other_constants_structure_shapes_settings_or_code_do_not(traces, monkeypatch):
-    assert total(traces) == 60
-    assert total(traces, factor=3) == 90
-    assert total(traces, Broker(steps=20)) == 120
-    assert total(traces, values=(1.0, 2.0, 3.0)) == 120
+    assert total() == 60
+    assert total(factor=3) == 90
+    assert total(Broker(steps=20)) == 120
+    assert total(values=(1.0, 2.0, 3.0)) == 120
     with jax.default_matmul_precision("highest"):
-        total(traces)
+        total()
     monkeypatch.setattr(programs, "_code_digest", lambda: "edited")
-    total(traces)
+    total()
 
     assert len(traces) == 6
 
@@ -49,40 +63,40 @@ def test_other_constants_structure_shapes_settings_or_code_do_not(traces, monkey
 def test_nothing_is_stored_once_a_users_code_is_in_use(traces, tmp_path):
     user_code.resolve("support:SMALL")
     for _ in range(2):
-        total(traces)
+        total()
 
     assert len(traces) == 2
     assert not (tmp_path / "traces").exists()
 
 
 def test_a_damaged_or_unwritable_cache_costs_only_time(traces, tmp_path, monkeypatch):
-    total(traces)
+    total()
     (stored,) = (tmp_path / "traces").iterdir()
     stored.write_bytes(stored.read_bytes()[:100])
 
-    assert [total(traces), total(traces), len(traces)] == [60, 60, 2]
+    assert [total(), total(), len(traces)] == [60, 60, 2]
     monkeypatch.setenv("BROKERJAX_TRACE_DIR", str(stored / "under-a-file"))
-    assert total(traces) == 60
+    assert total() == 60
 
 
 @pytest.mark.parametrize("place", [5, 40, -200, -1])
 def test_a_trace_with_a_flipped_bit_is_made_again(traces, tmp_path, place):
-    total(traces)
+    total()
     (stored,) = (tmp_path / "traces").iterdir()
     damaged = bytearray(stored.read_bytes())
     damaged[place] ^= 1
     stored.write_bytes(damaged)
 
-    assert [total(traces), total(traces), len(traces)] == [60, 60, 2]
+    assert [total(), total(), len(traces)] == [60, 60, 2]
 
 
 def test_the_oldest_traces_go_and_nothing_else_does(traces, tmp_path, monkeypatch):
-    total(traces)
+    total()
     (oldest,) = (tmp_path / "traces").iterdir()
     monkeypatch.setattr(caches, "MAX_BYTES", 2.5 * oldest.stat().st_size)
     (notes := tmp_path / "traces" / "notes.txt").write_text("mine" * 10_000)
 
-    assert [total(traces, factor=factor) for factor in (3, 4)] == [90, 120]
+    assert [total(factor=factor) for factor in (3, 4)] == [90, 120]
     assert (oldest.exists(), notes.exists(), len(list(notes.parent.iterdir()))) == (False, True, 3)
 
 

@@ -21,7 +21,7 @@ def test_paired_ppo_makes_money_and_metrics_json_says_so(trained):
     metrics = read_json(trained / "metrics.json")
     losses = [run["test"]["lq_loss"] for run in metrics["runs"]]
 
-    assert (metrics["format_version"], metrics["status"]) == (2, "done")
+    assert (metrics["format_version"], metrics["status"]) == (3, "done")
     assert metrics["uses_reference"] is metrics["uses_hint"] is False
     assert metrics["summary"]["regret"] == metrics["summary"]["lq_loss"]
     assert max(losses) < 0.03 < metrics["baselines"]["pass_through"]["lq_loss"]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from brokerjax.evaluation.measures import Sample
+from brokerjax.evaluation.samples import Sample
 from brokerjax.evaluation.statistics import (
     Seeds,
     describe,
@@ -42,10 +42,9 @@ def test_intervals_over_paths_cover_the_truth_at_about_their_stated_rate():
     }
     covered = dict.fromkeys(truth, 0)
     for sample in np.random.default_rng(0).normal(0, 2, (400, 2000)):
-        scores = dict.fromkeys(
-            ["payoff", "lq_loss", "clipped_share", "final_inventory", "pnl"], sample
-        )
-        intervals = Sample(scores | {"squared_action_error": sample**2}).summary()["ci95"]
+        scores = dict.fromkeys(["payoff", "lq_loss", "clipped_share", "pnl"], sample)
+        squares = dict.fromkeys(["squared_action_error", "squared_final_inventory"], sample**2)
+        intervals = Sample(scores | squares).summary()["ci95"]
         for name, value in truth.items():
             covered[name] += intervals[name][0] < value < intervals[name][1]
 

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import DATA, contents, read_json
+from support import DATA, contents, read_json, write_yaml
 
 import brokerjax
 
 ARCHIVE = DATA / "release-0.1.0.zip"
+LISTING = "sweep/sweep.json"
 EXPECTED = json.loads(zipfile.Path(ARCHIVE, "expected.json").read_text())
 
 
@@ -25,11 +26,8 @@ def stored(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def train(name, *changes, **options):
-    """The command that made the run, less the key that the changelog says to drop."""
-    run = EXPECTED["runs"][name]
-    overrides = {key: value for key, value in run["overrides"].items() if key != "training.fused"}
-    return brokerjax.train(run["preset"], overrides, *changes, **options)
+def carry_on(folder, *changes):
+    return brokerjax.train(Path(folder, "config.json"), *changes, out=folder)
 
 
 def test_the_archive_is_the_original():
@@ -61,7 +59,7 @@ def test_a_run_resumes_from_its_checkpoint_and_takes_another_seed(name):
     Path(name, "metrics.json").unlink()
     shutil.rmtree(Path(name, "policies"))
 
-    old, new = train(name, "seeds=2", out=name)["runs"]
+    old, new = carry_on(name, "seeds=2")["runs"]
 
     assert old["validation_payoff"] == pytest.approx(before["validation_payoff"], rel=1e-3)
     assert old["curve"]["validation_payoff"] == before["curve"]["validation_payoff"]
@@ -69,14 +67,14 @@ def test_a_run_resumes_from_its_checkpoint_and_takes_another_seed(name):
 
 
 @pytest.mark.parametrize("name", EXPECTED["stopped"])
-def test_the_same_command_finds_a_stopped_run_and_ends_as_the_unbroken_one_did(name):
+def test_a_stopped_run_carries_on_from_its_config_and_ends_as_the_unbroken_one_did(name):
     (unbroken,), folders = (
         read_json(Path(name, "metrics.json"))["runs"],
         set(Path("runs").iterdir()),
     )
     logged = json.loads(Path(EXPECTED["stopped"][name], "progress.jsonl").read_text())
 
-    (run,) = train(name)["runs"]
+    (run,) = carry_on(EXPECTED["stopped"][name])["runs"]
 
     assert set(Path("runs").iterdir()) == folders
     assert run == read_json(Path(EXPECTED["stopped"][name], "metrics.json"))["runs"][0]
@@ -85,17 +83,31 @@ def test_the_same_command_finds_a_stopped_run_and_ends_as_the_unbroken_one_did(n
     assert run["validation_payoff"] == pytest.approx(unbroken["validation_payoff"], rel=1e-3)
 
 
+def first_run():
+    return read_json(Path("sweep/000-slow/metrics.json"))["runs"][0]
+
+
 def test_a_sweep_is_reported_and_takes_more_seeds():
     before = {row["point"]: row for row in read_json(Path("sweep/summary.json"))}
 
     assert "Faster is better" in brokerjax.report("sweep").read_text()
-    for row in brokerjax.sweep("sweep.yaml", out="sweep"):
+    for row in brokerjax.sweep(LISTING, out="sweep"):
         assert row["validation_payoff"] == before[row["point"]]["validation_payoff"]
         assert row["payoff_ci95_low"] < before[row["point"]]["payoff_ci95_low"]
         assert row["ranking_accuracy_without_critic"] == 0.5
-    first = read_json(Path("sweep/000-slow/metrics.json"))["runs"][0]["test"]
-    assert [row["seeds"] for row in brokerjax.sweep("sweep.yaml", "seeds=3", out="sweep")] == [3, 3]
-    again = read_json(Path("sweep/000-slow/metrics.json"))["runs"][0]
+    first = first_run()["test"]
+    chosen, policy = first_run()["chosen_update"], brokerjax.load_policy("sweep/000-slow")
+    assert [row["seeds"] for row in brokerjax.sweep(LISTING, "seeds=3", out="sweep")] == [3, 3]
+    assert [claim["title"] for claim in read_json(Path("sweep/claims.json"))["claims"]] == [
+        "Faster is better"
+    ]
+    seen, rescored = np.ones((1, 7)) / 2, brokerjax.load_policy("sweep/000-slow")
+    assert first_run()["chosen_update"] == chosen
+    assert (
+        policy.act(policy.initial_carry(1), seen)[1]
+        == rescored.act(policy.initial_carry(1), seen)[1]
+    )
+    again = first_run()
     assert again["format_1_test"]["ci95"].items() >= first["ci95"].items()
     assert again["format_1_test"]["regret"] == first["lq_loss"]
     assert again["test"]["sample_payoff"] == pytest.approx(first["payoff"], rel=1e-3)
@@ -110,16 +122,23 @@ def test_a_log_calibrates_as_it_did(log):
     assert found["action_limit"] is None  # a default with units is no longer assumed
 
 
-def test_a_sweep_grows():
-    before = contents(Path("sweep/001-fast"))
-    text = (
-        Path("sweep.yaml")
-        .read_text()
-        .replace("variants:\n", "variants:\n  new: {agent.clip_range: 0.1}\n")
-    )
-    Path("sweep.yaml").write_text(text.replace("diagnose: true", "diagnose: false"))
+def test_a_command_that_now_means_another_config_overwrites_nothing_and_says_what_resumes():
+    before, made = contents(Path()), EXPECTED["runs"]["ppo"]
+    with pytest.raises(brokerjax.InputError, match=r"brokerjax train ppo/config\.json --out ppo$"):
+        brokerjax.train(made["preset"], made["overrides"], out="ppo")
+    with pytest.raises(brokerjax.InputError, match=rf"brokerjax sweep {LISTING} --out sweep$"):
+        brokerjax.sweep("sweep.yaml", out="sweep")
+    assert contents(Path()) == before
 
-    rows = brokerjax.sweep("sweep.yaml", out="sweep")
+    brokerjax.train(made["preset"], made["overrides"])
+    assert contents(Path()).items() > before.items()
+
+
+def test_a_sweep_grows_from_a_stored_config():
+    before = contents(Path("sweep/001-fast"))
+    variants = {"new": {"agent.clip_range": 0.1}, "slow": {"agent.learning_rate": 1e-3}, "fast": {}}
+    write_yaml(Path("more.yaml"), {"base": "sweep/001-fast/config.json", "variants": variants})
+    rows = brokerjax.sweep("more.yaml", out="sweep")
 
     assert {(row["point"], row["status"]) for row in rows} == {
         (name, "done") for name in ("000-slow", "001-fast", "002-new")

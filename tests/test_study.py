@@ -7,22 +7,22 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import SMALL, best_gains, follow, read_json, simple_gains, write_yaml
+from support import SMALL, best_gains, follow, problem_of, read_json, simple_gains, write_yaml
 
 import brokerjax
 from brokerjax.agents.base import Progress
 from brokerjax.agents.minibatches import deal_steps, gradients_on
-from brokerjax.config.loading import load_config
-from brokerjax.evaluation.measures import Sample
+from brokerjax.broker.game import Broker
 from brokerjax.evaluation.paths import Paths, score_paths
-from brokerjax.exact.solution import problem_of, training_values
-from brokerjax.games.broker.game import Broker
-from brokerjax.games.observation import observe
+from brokerjax.evaluation.samples import Sample
+from brokerjax.game.observation import observe
 from brokerjax.pytrees import take
 from brokerjax.rollout.episodes import play
 from brokerjax.rollout.randomness import draw_shocks
 from brokerjax.rollout.simulator import Simulator
 from brokerjax.runs.assembly import policy_template, task_of
+from brokerjax.runs.games import prepared
+from brokerjax.store.configs import load_config
 from brokerjax.sweeps.claims import verdict
 from brokerjax.sweeps.file import Claim
 
@@ -117,7 +117,7 @@ def test_the_filter_misses_only_the_latest_shock():
 @pytest.mark.parametrize("form", ["terminal", "running"])
 def test_shaping_takes_the_same_amount_from_every_policy_on_every_path(form):
     p = Broker(steps=50, initial_broker_inventory=1)
-    (dynamics, answer), potential = problem_of(p), training_values(p, form)
+    (dynamics, answer), potential = problem_of(p), prepared(p).training_values(form)
     at_start = answer.value + (form == "running") * p.broker_terminal_penalty
 
     with jax.enable_x64(True):
@@ -143,7 +143,9 @@ def test_a_residual_is_never_told_the_new_cost_and_waits_out_its_warm_up():
     )
 
     def moved(n, name):
-        before, after = (jax.tree.leaves(s.learner.weights[name]) for s in (state, update(n)[0]))
+        before, after = (
+            jax.tree.leaves(getattr(s.learner.weights, name)) for s in (state, update(n)[0])
+        )
         return any((a != b).any() for a, b in zip(before, after, strict=True))
 
     assert (moved(0, "critic"), moved(0, "actor"), moved(1, "actor")) == (True, False, True)
@@ -234,7 +236,7 @@ def test_orthogonal_layers_have_stable_baselines_gains():
     weights = jax.jit(agent.init)(KEY).learner.weights
 
     for network, last in [("actor", 0.01), ("critic", 1)]:
-        layers = weights[network]["params"]["mlp"].values()
+        layers = getattr(weights, network)["params"]["mlp"].values()
         for layer, gain in zip(layers, [2**0.5, 2**0.5, last], strict=True):
             np.testing.assert_allclose(np.linalg.svdvals(layer["kernel"]), gain, rtol=1e-4)
 
@@ -243,7 +245,7 @@ def test_raw_inputs_are_the_markets_own_numbers():
     policy = task_of(
         load_config("paper-ffnn", ["agent.network.scale_inputs=false"])
     ).agent.untrained
-    _, features = policy.perceive(None, jnp.array([[0.5, 2e-4, 1, 2, 3, 4, 5, 6]]))
+    _, features = policy.encode(None, jnp.array([[0.5, 2e-4, 1, 2, 3, 4, 5, 6]]))
 
     assert sorted(features.state[0].tolist()) == [1, 2, 3, 4, 5, 100 + 6]
 
@@ -259,7 +261,7 @@ def test_advantages_standardised_by_minibatch_ignore_its_level_and_spread():
         )
         batch = batch._replace(advantages=level + spread * batch.advantages)
         loss = partial(agent.loss, log_std)
-        return gradients_on(jnp.arange(40, 55)[None], loss, learner.weights, batch)[0]["actor"]
+        return gradients_on(jnp.arange(40, 55)[None], loss, learner.weights, batch)[0].actor
 
     chex.assert_trees_all_close(gradient(0.0, 1.0), gradient(3.0, 5.0), atol=1e-5)
     assert np.abs(jax.tree.leaves(gradient(0.0, 1.0))[-1]).max() > 1e-3

@@ -120,10 +120,10 @@ def test_an_error_in_one_batch_spares_the_next_and_is_retried(tmp_path, monkeypa
     four_runs = brokerjax.plan_sweep(file)["groups"][0]["memory_gb"]
     two_runs_fit, run = f"training.memory_gb={0.6 * four_runs}", trainer.BatchTrainer.run
 
-    def flaky(self, label):
-        if label == "Batch 1/2":
+    def flaky(self, *arguments):
+        if self._config.agent.learning_rate == 1e-4:
             raise RuntimeError("out of memory")
-        run(self, label)
+        run(self, *arguments)
 
     with monkeypatch.context() as patch:
         patch.setattr(trainer.BatchTrainer, "run", flaky)
@@ -163,12 +163,12 @@ def test_a_dry_run_groups_by_shape_and_sizes_batches_to_memory(tmp_path):
     grid = {"agent.learning_rate": [1e-4 * k for k in range(1, 5)], "agent.paths": [2, 64]}
     file = write_yaml(tmp_path / "sweep.yaml", {"grid": grid})
 
-    plan = brokerjax.plan_sweep(file, "training.memory_gb=2")
+    plan = brokerjax.plan_sweep(file, "training.memory_gb=0.5")
 
     narrow, wide = plan["groups"]
     assert (plan["compilations"], narrow["runs"], wide["runs"]) == (2, 20, 20)
     assert narrow["batches"] == 1 < wide["batches"]
-    assert wide["memory_gb"] <= 2
+    assert wide["memory_gb"] <= 0.5
 
 
 def test_random_search_is_seeded_and_stays_in_range(tmp_path):

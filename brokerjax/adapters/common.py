@@ -1,22 +1,25 @@
 """The options that every environment takes."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from brokerjax.config.loading import Source, build_config, flatten, read_source, validate
-from brokerjax.exact.solution import training_values
-from brokerjax.games.actions import Bounds, bounds_of
-from brokerjax.games.base import Game, RewardForm
-from brokerjax.games.dynamics import Dynamics
-from brokerjax.networks.settings import Information
+from brokerjax.config.building import build_config
+from brokerjax.config.sources import Source, flatten
+from brokerjax.config.validation import validate
+from brokerjax.game.actions import Bounds, bounds_of
+from brokerjax.game.base import Game, RewardForm
+from brokerjax.game.dynamics import Dynamics
 from brokerjax.pytrees import as_float32
-from brokerjax.settings import Settings
+from brokerjax.rollout.stepping import Stepper
+from brokerjax.runs.games import prepared
+from brokerjax.settings import Record, Settings
+from brokerjax.store.configs import read_keys
 
 
 class _Options(Settings):
-    information: Information
+    information: str
     reward: RewardForm
 
 
@@ -26,28 +29,28 @@ class Setup(NamedTuple):
     reward: RewardForm
     shocks: int
     bounds: Bounds
+    stepper: Stepper
 
 
 def set_up(
     config: Source | None = None,
     information: str = "full",
     reward: str = "terminal",
-    game: dict[str, Any] | None = None,
-    **keys: Any,
+    game: Record | None = None,
+    **keys: object,
 ) -> Setup:
     """Keys of the `game` section may come from a config, in `game`, or one by one."""
     options = validate(_Options, {"information": information, "reward": reward})
-    source = {} if config is None else read_source(config)
+    source = {} if config is None else read_keys(config)
     chosen = {key: value for key, value in source.items() if key.startswith("game.")}
     return _ready(build_config(chosen | flatten({"game": (game or {}) | keys})).game, options)
 
 
 @lru_cache(maxsize=32)
 def _ready(game: Game, options: _Options) -> Setup:
-    dynamics, open_end = as_float32(game.dynamics()), np.full(len(game.action_names), np.inf)
-    if options.reward not in ("terminal", "running"):
-        training_values(game, options.reward)  # refuses a reward that has no optimum
+    ready, open_end = prepared(game), np.full(len(game.action_names), np.inf)
+    dynamics, names = as_float32(ready.dynamics), ready.seen_names(options.information)
+    ready.check_reward(options.reward)
     bounds = as_float32(bounds_of(game, np) or Bounds(-open_end, open_end))
-    return Setup(
-        dynamics, game.seen_names(options.information), options.reward, game.shocks, bounds
-    )
+    stepper = Stepper(dynamics, names, options.reward)
+    return Setup(dynamics, names, options.reward, dynamics.shocks, bounds, stepper)

@@ -12,7 +12,6 @@ from gymnasium.vector.utils import batch_space
 from brokerjax.adapters.common import set_up
 from brokerjax.config.names import GAMES
 from brokerjax.errors import InputError
-from brokerjax.rollout.stepping import Stepper
 
 _PATH_STEPS_A_DRAW = 1024
 
@@ -25,10 +24,10 @@ class _Paths:
         self.names, self._steps = setup.names, setup.dynamics.game.steps
         self.observation_space = Box(-np.inf, np.inf, (len(setup.names),))
         self.action_space = Box(*setup.bounds)
-        self._stepper = Stepper(setup.dynamics, setup.names, setup.reward)
+        self._stepper = setup.stepper
         self._shape = (setup.shocks, count)
         self._action_shape = (count, len(setup.bounds.low))
-        self._drawn: list[np.ndarray] = []  # the coming steps' inputs, last first
+        self._drawn: list[np.ndarray] = []  # the coming steps' shocks, last first
         # Compiled now, since a worker that Gymnasium forks could not: JAX's threads stay behind.
         self.reset(np.random.default_rng(0))
         self.step(np.zeros(self._action_shape), np.random.default_rng(0))
@@ -36,7 +35,8 @@ class _Paths:
 
     def reset(self, random: np.random.Generator) -> np.ndarray:
         self.steps_left, self._drawn = self._steps, []
-        return self._stepper.begin(random.standard_normal(self._shape, "f4"))
+        self._now, seen = self._stepper.begin(random.standard_normal(self._shape, "f4"))
+        return seen
 
     def step(self, actions: Any, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         if not self.steps_left:
@@ -46,10 +46,11 @@ class _Paths:
             raise InputError(f"Expected {count} finite actions, not {actions!r:.200}.")
         if not self._drawn:
             steps = min(self.steps_left, -(-_PATH_STEPS_A_DRAW // self._shape[1]))
-            shocks = random.standard_normal((steps, *self._shape), "f4")
-            self._drawn = list(self._stepper.inputs(shocks)[::-1])
+            self._drawn = list(random.standard_normal((steps, *self._shape), "f4")[::-1])
         self.steps_left -= 1
-        return self._stepper.proceed(given.reshape(self._action_shape), self._drawn.pop())
+        action, shock = given.reshape(self._action_shape), self._drawn.pop()
+        self._now, seen, rewards = self._stepper.proceed(self._now, action, shock)
+        return seen, rewards
 
 
 class GameEnv(gymnasium.Env[np.ndarray, np.ndarray]):
@@ -109,6 +110,5 @@ def _register(label: str, **options: Any) -> None:
 
 
 _register("Game")  # whichever the options name
-_register("Broker")
-for _name in GAMES.keys() - {"broker"}:
+for _name in GAMES:
     _register(_name.title().replace("_", ""), name=_name)

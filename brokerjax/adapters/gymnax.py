@@ -8,8 +8,8 @@ from flax import struct
 from gymnax.environments import environment, spaces
 
 from brokerjax.adapters.common import set_up
-from brokerjax.games.dynamics import Dynamics, State
-from brokerjax.games.observation import observe
+from brokerjax.game.dynamics import Dynamics, State
+from brokerjax.game.observation import observe
 from brokerjax.rollout.stepping import Moment, begin, proceed
 
 

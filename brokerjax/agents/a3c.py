@@ -9,8 +9,9 @@ import jax.numpy as jnp
 from brokerjax.agents.base import Progress, Report
 from brokerjax.agents.minibatches import deal_steps, gradients_on
 from brokerjax.agents.on_policy import OnPolicy
-from brokerjax.agents.optimiser import Learner, Weights, apply_gradients
+from brokerjax.agents.optimiser import Learner, apply_gradients
 from brokerjax.agents.settings.on_policy import A2CSettings, A3CSettings
+from brokerjax.networks.weights import Weights
 from brokerjax.rollout.simulator import Simulator
 
 

@@ -6,18 +6,17 @@ Exploration is Gaussian and independent between decisions, not Ornstein-Uhlenbec
 import jax
 
 from brokerjax.agents.off_policy import OffPolicy
+from brokerjax.agents.q_learning import QPolicy
 from brokerjax.agents.settings.off_policy import DDPGSettings
-from brokerjax.networks.critics import executed
 from brokerjax.networks.encoder import Features
-from brokerjax.networks.policy import NetworkPolicy
+from brokerjax.networks.weights import Weights
 
 
 class DDPG(OffPolicy):
     settings: DDPGSettings
 
     def later_values(
-        self, policy: NetworkPolicy, target: NetworkPolicy, later: Features, key: jax.Array
+        self, policy: QPolicy, targets: Weights, later: Features, key: jax.Array
     ) -> jax.Array:
-        return target.critic.outputs(target, later, executed(target, target.choose((), later)[1]))[
-            0
-        ]
+        actions = policy.executed(policy.replace(weights=targets).choose(later))
+        return policy.critic.outputs(targets, later, actions)[0]

@@ -6,10 +6,11 @@ The critic is the other Q-learners', read at every speed, so what differs is the
 import jax
 
 from brokerjax.agents.off_policy import OffPolicy
+from brokerjax.agents.q_learning import QPolicy
 from brokerjax.agents.settings.off_policy import DQNSettings
-from brokerjax.networks.choosers import Greedy
+from brokerjax.networks.distributions import Greedy
 from brokerjax.networks.encoder import Features
-from brokerjax.networks.policy import NetworkPolicy
+from brokerjax.networks.weights import Weights
 
 
 class DQN(OffPolicy):
@@ -19,14 +20,12 @@ class DQN(OffPolicy):
     def chooser(cls, settings: DQNSettings) -> Greedy:
         return Greedy(settings.speeds)
 
-    def exploring(self, share_done: jax.Array) -> NetworkPolicy:
-        s = self.settings
-        return self.untrained.with_chooser(
-            epsilon=s.epsilon * s.final_exploration_share**share_done
-        )
+    def exploring(self, share_done: jax.Array) -> QPolicy:
+        epsilon = self.settings.epsilon * self.settings.final_exploration_share**share_done
+        return self.untrained.with_distribution(epsilon=epsilon)
 
     def later_values(
-        self, policy: NetworkPolicy, target: NetworkPolicy, later: Features, key: jax.Array
+        self, policy: QPolicy, targets: Weights, later: Features, key: jax.Array
     ) -> jax.Array:
         """The learning network picks the speed, and the target network values it."""
-        return target.critic.outputs(target, later, policy.choose((), later)[1])[0]
+        return policy.critic.outputs(targets, later, policy.choose(later))[0]

@@ -1,20 +1,20 @@
 """Gradient descent on minibatches drawn from whole episodes."""
 
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from brokerjax.agents.base import Metrics
-from brokerjax.agents.optimiser import Learner, Rates, Weights, apply_gradients
+from brokerjax.agents.optimiser import Learner, Rates, apply_gradients
 from brokerjax.agents.settings.common import GradientSettings, Passes
+from brokerjax.networks.weights import Weights
 from brokerjax.pytrees import take
-from brokerjax.teams import place_in_team, team_mean, team_size
+from brokerjax.settings import PyTree
 
 Mean = Callable[[jax.Array], jax.Array]
 # (weights, data [time, sequences, paths, ...], mean over that data) -> (loss, metrics)
-Loss = Callable[[Weights, Any, Mean], tuple[jax.Array, Metrics]]
+Loss = Callable[[Weights, PyTree, Mean], tuple[jax.Array, Metrics]]
 
 
 def deal_steps(key: jax.Array, passes: Passes, steps: int) -> jax.Array:
@@ -32,29 +32,22 @@ def deal_steps(key: jax.Array, passes: Passes, steps: int) -> jax.Array:
 
 
 def gradients_on(
-    numbers: jax.Array, loss: Loss, weights: Weights, data: Any
+    numbers: jax.Array, loss: Loss, weights: Weights, data: PyTree
 ) -> tuple[Weights, Metrics]:
-    """The gradient on one dealt minibatch of `data`, whose leaves are [steps, paths, ...].
-
-    In a team, each device takes some of the sequences. So `loss` must be linear in its means.
-    """
-    steps, team = len(jax.tree.leaves(data)[0]), team_size()
-    numbers = jnp.pad(numbers, [(0, 0), (0, -numbers.shape[1] % team)], constant_values=steps)
-    real_share = (numbers < steps).mean(dtype=jnp.float32)
-    if team > 1:
-        numbers = numbers.reshape(len(numbers), team, -1)[:, place_in_team()]
+    """The gradient on one dealt minibatch of `data`, whose leaves are [steps, paths, ...]."""
+    steps = len(jax.tree.leaves(data)[0])
+    is_real = (numbers < steps)[..., None]
 
     def mean(values: jax.Array) -> jax.Array:
-        return jnp.where((numbers < steps)[..., None], values, 0.0).mean() / real_share
+        return jnp.where(is_real, values, 0.0).mean() / is_real.mean(dtype=jnp.float32)
 
-    own = jax.grad(loss, has_aux=True)(weights, take(data, jnp.minimum(numbers, steps - 1)), mean)
-    return team_mean(own)
+    return jax.grad(loss, has_aux=True)(weights, take(data, jnp.minimum(numbers, steps - 1)), mean)
 
 
 def descend(
     learner: Learner,
     loss: Loss,
-    data: Any,
+    data: PyTree,
     key: jax.Array,
     settings: GradientSettings,
     rates: Rates,

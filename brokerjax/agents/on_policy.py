@@ -4,30 +4,36 @@ docs/paired-ppo.md explains what each switch is for.
 """
 
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 
 from brokerjax.agents.advantages import (
-    discounted_sums,
     scale_robustly,
     standardise,
     temporal_differences,
 )
 from brokerjax.agents.base import Metrics, Progress, Report, Spec
 from brokerjax.agents.minibatches import Mean, descend
-from brokerjax.agents.optimiser import Learner, Rates, Weights, annealing, new_learner
+from brokerjax.agents.optimiser import Learner, Rates, learning_rate, new_learner
 from brokerjax.agents.settings.on_policy import BootstrappedSettings, OnPolicySettings
 from brokerjax.agents.twins import critic_losses, exploration_noise, twin_distance
-from brokerjax.networks.choosers import Gaussian, Softmax, StateGaussian
-from brokerjax.networks.critics import StateCritic, fresh_level, level_output, value_unit
+from brokerjax.compute.algebra import discounted_sums
+from brokerjax.game.base import Number
+from brokerjax.networks.critics import StateCritic
+from brokerjax.networks.distributions import Gaussian, Softmax, StateGaussian
 from brokerjax.networks.encoder import Features
+from brokerjax.networks.modules import Memory
 from brokerjax.networks.policy import NetworkPolicy
+from brokerjax.networks.weights import Weights
 from brokerjax.pytrees import take
+from brokerjax.rollout.policy import refuse_unseen
 from brokerjax.rollout.simulator import Experience, Simulator, twin_difference
-from brokerjax.teams import team_mean
+from brokerjax.settings import PyTree
+
+StochasticPolicy = NetworkPolicy[Gaussian, StateCritic | None]
 
 
 class OnPolicyState(NamedTuple):
@@ -39,8 +45,8 @@ class Batch(NamedTuple):
     """An update's data in network units, [decisions, paths, ...]."""
 
     features: Features
-    actor_memory: Any
-    critic_memory: Any
+    actor_memory: Memory
+    critic_memory: Memory
     actions: jax.Array
     log_probabilities: jax.Array
     advantages: jax.Array
@@ -50,50 +56,49 @@ class Batch(NamedTuple):
 
 class OnPolicy(struct.PyTreeNode):
     settings: OnPolicySettings
-    untrained: NetworkPolicy
-    potential: Any = None
+    untrained: StochasticPolicy
+    potential: PyTree = None
 
     @classmethod
     def build(cls, s: OnPolicySettings, spec: Spec) -> Self:
-        choosers = {
+        distributions = {
             "gaussian": Gaussian(),
             "state_gaussian": StateGaussian(),
             "softmax": Softmax(count=s.speeds),
         }
-        policy = spec.policy(
-            s.network,
-            chooser=choosers[s.distribution],
-            critic=StateCritic(s.reward_scale) if s.has_critic else None,
-            base=None if s.base_execution_cost is None else spec.given.linear_reference(),
-        )
+        critic = StateCritic(s.network, s.reward_scale) if s.has_critic else None
+        policy = spec.policy(s.network, distributions[s.distribution], critic)
+        if s.base_game:
+            policy = policy.replace(base=(base := spec.given.linear_reference()))
+            refuse_unseen(base, policy, "The rule that the agent corrects")
         return cls(s, policy, spec.given.potential(s.reward) if s.shaping else None)
 
-    def init(self, key: jax.Array) -> Any:
-        s, (actor_key, critics_key) = self.settings, jax.random.split(key)
+    def init(self, key: jax.Array) -> PyTree:
+        s, policy, (actor_key, critics_key) = self.settings, self.untrained, jax.random.split(key)
         critic_key, level_key = jax.random.split(critics_key)
-        policy = self.untrained
-        weights = policy.initialised(actor_key).weights
+        weights, (carry, features) = policy.initialised(actor_key).weights, policy.example_inputs()
         if policy.critic is not None:
-            weights |= policy.critic.fresh(policy, critic_key)
-            weights |= fresh_level(policy, level_key) if s.fits_differences else {}
+            weights |= policy.critic.init(critic_key, carry.critic_memory, features)
+            if s.fits_differences:
+                weights |= policy.critic.init_level(level_key, features)
         if s.learn_exploration:
-            weights["log_std"] = jnp.zeros_like(policy.action_unit)
+            weights |= Weights(log_std=jnp.zeros_like(policy.action_unit))
         return self.holding(weights)
 
-    def holding(self, weights: Weights) -> Any:
+    def holding(self, weights: Weights) -> PyTree:
         s = self.settings
         return OnPolicyState(new_learner(weights, s), jnp.log(s.exploration))
 
-    def policy(self, state: Any) -> NetworkPolicy:
+    def policy(self, state: PyTree) -> StochasticPolicy:
         return self.with_weights(state.learner.weights, state.scheduled_log_std)
 
-    def with_weights(self, weights: Weights, scheduled_log_std: jax.Array) -> NetworkPolicy:
-        log_std = scheduled_log_std + weights.get("log_std", 0.0)
-        return self.untrained.with_chooser(log_std=log_std).replace(weights=weights)
+    def with_weights(self, weights: Weights, scheduled_log_std: jax.Array) -> StochasticPolicy:
+        log_std = scheduled_log_std + (0.0 if weights.log_std is None else weights.log_std)
+        return self.untrained.with_distribution(log_std=log_std).replace(weights=weights)
 
     def update(
-        self, state: Any, simulator: Simulator, key: jax.Array, progress: Progress
-    ) -> tuple[Any, Report]:
+        self, state: PyTree, simulator: Simulator, key: jax.Array, progress: Progress
+    ) -> tuple[PyTree, Report]:
         *play_keys, learning_key = jax.random.split(key, 3)
         log_std = self.scheduled_log_std(progress)
         batch, report = self.collect(state.learner.weights, log_std, simulator, *play_keys)
@@ -105,11 +110,9 @@ class OnPolicy(struct.PyTreeNode):
         return jnp.log(s.exploration) + progress.share * jnp.log(s.final_exploration_share)
 
     def rates(self, progress: Progress) -> Rates:
-        s = self.settings
-        rate = s.learning_rate * annealing(s, progress)
+        s, rate = self.settings, learning_rate(self.settings, progress)
         actor_rate = jnp.where(progress.update < s.critic_warmup_updates, 0, rate)
-        actor_rates = dict.fromkeys(["actor", "shape", "log_std"], actor_rate)
-        return actor_rates | {"critic": rate * s.critic_learning_rate_share, "level": rate}
+        return Rates(actor_rate, rate * s.critic_learning_rate_share, rate)
 
     def collect(
         self,
@@ -120,7 +123,7 @@ class OnPolicy(struct.PyTreeNode):
         market_key: jax.Array,
     ) -> tuple[Batch, Report]:
         s, policy = self.settings, self.with_weights(weights, log_std)
-        noise = exploration_noise(s, noise_key, simulator.steps, len(policy.action_unit))
+        noise = exploration_noise(s, noise_key, simulator.steps, policy.actor.actions)
         experience, trades = simulator.explore(
             policy,
             noise,
@@ -139,7 +142,7 @@ class OnPolicy(struct.PyTreeNode):
         loss = partial(self.loss, log_std)
         return descend(learner, loss, batch, key, self.settings, self.rates(progress))
 
-    def lambdas(self, decisions: int) -> tuple[Any, Any]:
+    def lambdas(self, decisions: int) -> tuple[Number, Number]:
         """λ of the advantages and of the critic's targets.
 
         Set as a share of the horizon, a memory means the same on every grid.
@@ -151,12 +154,14 @@ class OnPolicy(struct.PyTreeNode):
         advantage, critic = s.advantage_memory * decisions, s.critic_memory * decisions
         return jnp.exp(-1 / advantage), jnp.exp(-1 / critic)
 
-    def objective(self, log_ratio: jax.Array, batch: Batch, mean: Mean) -> tuple[Any, Metrics]:
+    def objective(
+        self, log_ratio: jax.Array, batch: Batch, mean: Mean
+    ) -> tuple[jax.Array, Metrics]:
         """What the actor maximises. Its gradient here is the policy gradient."""
         return mean(log_ratio * batch.advantages), {}
 
     def _prepare(
-        self, policy: NetworkPolicy, experience: Experience, noise: jax.Array, steps: int
+        self, policy: StochasticPolicy, experience: Experience, noise: jax.Array, steps: int
     ) -> Batch:
         s, carries, decisions = self.settings, experience.carries, len(noise)
         discount = s.discount ** (steps // decisions)
@@ -169,20 +174,21 @@ class OnPolicy(struct.PyTreeNode):
         advantages = discounted_sums(errors, discount * advantage_lambda)
         rescale = scale_robustly if s.advantage_scaling == "robust" else standardise
 
-        _, features = policy.perceive(carries.books, experience.observations)
+        _, features = policy.encode(carries.encoder_memory, experience.observations)
         actions = experience.actions - policy.base_action(experience.observations)
-        actions /= policy.action_unit
-        units, chooser = policy.encoder.units, policy.chooser
-        noise_size = jnp.mean(jnp.exp(chooser.log_std) * policy.action_unit / units.action)
+        units, distribution = policy.encoder.units, policy.distribution
+        noise_size = jnp.mean(jnp.exp(distribution.log_std) * policy.action_unit / units.action)
+        # Each decision is a sequence of its own, which starts from the memory that it had.
+        _, proposal = policy.propose(features.as_sequence(), carries.actor_memory)
         return Batch(
             features,
             carries.actor_memory,
             carries.critic_memory,
-            chooser.outcome(policy, actions),
-            chooser.log_prob_played(policy, carries.actor_memory, features, actions, noise),
+            distribution.outcome(policy.space, actions / policy.action_unit),
+            distribution.log_prob_drawn(proposal, noise[None])[0],
             rescale(advantages / units.money),
-            returns / value_unit(policy),
-            twin_distance(policy, features, noise_size, 1 / decisions),
+            returns / policy.value_unit,
+            twin_distance(policy.encoder, features, noise_size, 1 / decisions),
         )
 
     def loss(
@@ -194,30 +200,27 @@ class OnPolicy(struct.PyTreeNode):
         return actor_loss + critic_loss, metrics | critic_metrics
 
     def actor_loss(
-        self, policy: NetworkPolicy, batch: Batch, mean: Mean
+        self, policy: StochasticPolicy, batch: Batch, mean: Mean
     ) -> tuple[jax.Array, Metrics]:
-        distribution = policy.chooser.distribution(
-            policy, take(batch.actor_memory, 0), batch.features
+        law = policy.distribution.law(
+            policy.propose(batch.features, take(batch.actor_memory, 0))[1]
         )
-        log_ratio = distribution.log_prob(batch.actions) - batch.log_probabilities
+        log_ratio = law.log_prob(batch.actions) - batch.log_probabilities
         if self.settings.advantage_scaling == "minibatch":
-            advantages = standardise(batch.advantages, lambda values: team_mean(mean(values)))
-            batch = batch._replace(advantages=advantages)
+            batch = batch._replace(advantages=standardise(batch.advantages, mean))
         objective, metrics = self.objective(log_ratio, batch, mean)
-        entropy = mean(jnp.broadcast_to(distribution.entropy(), log_ratio.shape))
-        if self.settings.distribution != "softmax":
-            entropy += jnp.log(
-                policy.action_unit
-            ).sum()  # of the action, not of the network's output
+        entropy = mean(jnp.broadcast_to(law.entropy(), log_ratio.shape))
+        if self.settings.distribution != "softmax":  # of the action, not of the network's output
+            entropy += jnp.log(policy.action_unit).sum()
         loss = -objective - self.settings.entropy_bonus * entropy
         return loss, metrics | {"actor_loss": -objective, "entropy": entropy}
 
-    def critic_loss(self, policy: NetworkPolicy, batch: Batch, mean: Mean) -> tuple[Any, Metrics]:
-        if policy.critic is None:
-            return 0.0, {}
-        _, values = policy.critic.output(policy, take(batch.critic_memory, 0), batch.features)
-        level = level_output(policy, batch.features)
-        loss = mean(
-            critic_losses(self.settings, values - batch.returns, level, batch.twin_distance)
-        )
+    def critic_loss(
+        self, policy: StochasticPolicy, batch: Batch, mean: Mean
+    ) -> tuple[jax.Array, Metrics]:
+        if (critic := policy.critic) is None:
+            return jnp.zeros(()), {}
+        _, values = critic.output(policy.weights, take(batch.critic_memory, 0), batch.features)
+        errors, level = values - batch.returns, critic.level(policy.weights, batch.features)
+        loss = mean(critic_losses(self.settings, errors, level, batch.twin_distance))
         return loss, {"critic_loss": loss}

@@ -9,42 +9,38 @@ import jax.numpy as jnp
 
 from brokerjax.agents.base import Metrics
 from brokerjax.agents.off_policy import OffPolicy
-from brokerjax.agents.optimiser import Weights
-from brokerjax.agents.replay import Transitions
+from brokerjax.agents.q_learning import QPolicy
+from brokerjax.agents.replay_buffer import Transitions
 from brokerjax.agents.settings.off_policy import SACSettings
-from brokerjax.networks.choosers import Squashed, normal
+from brokerjax.networks.distributions import Squashed, normal
 from brokerjax.networks.encoder import Features
-from brokerjax.networks.policy import NetworkPolicy
+from brokerjax.networks.weights import Weights
 
 
-def draw(policy: NetworkPolicy, features: Features, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+def draw(policy: QPolicy, features: Features, key: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Actions, and by how much their surprise exceeds the entropy aimed at."""
+    squashed, (_, proposal) = policy.distribution, policy.propose(features)
+    assert isinstance(squashed, Squashed)
     # A row's paths share the noise, so that it cancels between twins.
-    noise = jax.random.normal(key, (*features.state.shape[:-2], 1, len(policy.action_unit)))
-    actions, log_prob = policy.chooser.draw_with_log_prob(policy, features, noise)
-    aim = normal(jnp.zeros_like(policy.action_unit), jnp.exp(policy.chooser.log_std)).entropy()
-    return actions, -log_prob - aim
+    noise = jax.random.normal(key, (*features.state.shape[:-2], 1, policy.actor.actions))
+    aim = normal(jnp.zeros_like(policy.action_unit), jnp.exp(squashed.log_std)).entropy()
+    return squashed.choose(proposal, noise), -squashed.log_prob_drawn(proposal, noise) - aim
 
 
 def fresh_temperature(std: float) -> Weights:
-    """At which a parabola of unit curvature would give that standard deviation."""
-    return {"log_temperature": jnp.log(2 * std**2)}
+    """The temperature at which a parabola of unit curvature gives that standard deviation."""
+    return Weights(log_temperature=jnp.log(2 * std**2))
 
 
 def soft_actor_loss(
-    policy: NetworkPolicy, features: Features, key: jax.Array
+    policy: QPolicy, features: Features, key: jax.Array
 ) -> tuple[jax.Array, Metrics]:
-    actions, surprise = draw(policy, features, key)
-    log_temperature = policy.weights["log_temperature"]
-    temperature = jax.lax.stop_gradient(jnp.exp(log_temperature))
-    worth = policy.critic.outputs(policy, features, actions).min(0) / policy.critic.interval
-    actor_loss = -(worth + temperature * surprise).mean()
-    temperature_loss = log_temperature * jax.lax.stop_gradient(surprise.mean())
-    return actor_loss + temperature_loss, {
-        "actor_loss": actor_loss,
-        "temperature": temperature,
-        "excess_entropy": surprise.mean(),
-    }
+    (actions, surprise), critic = draw(policy, features, key), policy.critic
+    temperature = jax.lax.stop_gradient(jnp.exp(policy.weights.log_temperature))
+    worth = critic.outputs(policy.weights, features, actions).min(0) / critic.interval
+    loss, excess = -(worth + temperature * surprise).mean(), jax.lax.stop_gradient(surprise.mean())
+    metrics = {"actor_loss": loss, "temperature": temperature, "excess_entropy": excess}
+    return loss + policy.weights.log_temperature * excess, metrics
 
 
 class SAC(OffPolicy):
@@ -58,13 +54,13 @@ class SAC(OffPolicy):
         return super().fresh_actor(key) | fresh_temperature(self.settings.exploration)
 
     def later_values(
-        self, policy: NetworkPolicy, target: NetworkPolicy, later: Features, key: jax.Array
+        self, policy: QPolicy, targets: Weights, later: Features, key: jax.Array
     ) -> jax.Array:
         actions, surprise = draw(policy, later, key)
-        bonus = policy.critic.interval * jnp.exp(policy.weights["log_temperature"]) * surprise
-        return target.critic.outputs(target, later, actions).min(0) + bonus
+        bonus = policy.critic.interval * jnp.exp(policy.weights.log_temperature) * surprise
+        return policy.critic.outputs(targets, later, actions).min(0) + bonus
 
     def actor_loss(
-        self, policy: NetworkPolicy, target: NetworkPolicy, batch: Transitions, key: jax.Array
+        self, policy: QPolicy, targets: Weights, batch: Transitions, key: jax.Array
     ) -> tuple[jax.Array, Metrics]:
         return soft_actor_loss(policy, batch.features, key)

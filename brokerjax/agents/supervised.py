@@ -1,45 +1,31 @@
 """Regression on a teacher's actions: can the network represent the answer at all?"""
 
-from typing import Any, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
 import optax
-from flax import struct
 
+from brokerjax.agents.actor_only import ActorOnly
 from brokerjax.agents.base import Metrics, Progress, Report, Spec
 from brokerjax.agents.minibatches import Mean, descend
-from brokerjax.agents.optimiser import Learner, Weights, annealing, new_learner
-from brokerjax.agents.settings.model_based import SupervisedSettings
-from brokerjax.errors import InputError
-from brokerjax.networks.policy import NetworkPolicy
+from brokerjax.agents.optimiser import Learner, Rates, learning_rate
+from brokerjax.agents.settings.common import GradientSettings
+from brokerjax.networks.weights import Weights
 from brokerjax.pytrees import take
-from brokerjax.rollout.policy import Policy, following
+from brokerjax.rollout.policy import Policy, following, refuse_unseen
 from brokerjax.rollout.simulator import Simulator
+from brokerjax.settings import PyTree
 
 
-class Supervised(struct.PyTreeNode):
-    settings: SupervisedSettings
-    untrained: NetworkPolicy
+class Supervised(ActorOnly):
     teacher: Policy
 
     @classmethod
-    def build(cls, settings: SupervisedSettings, spec: Spec) -> Self:
-        policy, teacher = spec.policy(settings.network), spec.given.rule("reference")
-        if unseen := set(teacher.observation_names) - set(policy.observation_names):
-            raise InputError(
-                f"The supervised agent's teacher needs {unseen.pop()}, which is hidden."
-            )
-        return cls(settings, policy, teacher)
-
-    def init(self, key: jax.Array) -> Learner:
-        return self.holding(self.untrained.initialised(key).weights)
-
-    def holding(self, weights: Weights) -> Learner:
-        return new_learner(weights, self.settings)
-
-    def policy(self, state: Learner) -> NetworkPolicy:
-        return self.untrained.replace(weights=state.weights)
+    def build(cls, settings: GradientSettings, spec: Spec) -> Self:
+        agent = cls(settings, spec.policy(settings.network), spec.given.rule("reference"))
+        refuse_unseen(agent.teacher, agent.untrained, "The supervised agent's teacher")
+        return agent
 
     def update(
         self, state: Learner, simulator: Simulator, key: jax.Array, progress: Progress
@@ -50,14 +36,14 @@ class Supervised(struct.PyTreeNode):
         batch, trades = simulator.explore(
             pupil, no_noise, market_key, decider=following(self.teacher, pupil)
         )
-        _, features = pupil.perceive(batch.carries.books, batch.observations)
+        _, features = pupil.encode(batch.carries.encoder_memory, batch.observations)
         data = (features, batch.carries.actor_memory, batch.actions / pupil.action_unit)
-        rates = {"actor": s.learning_rate * annealing(s, progress)}
+        rates = Rates(learning_rate(s, progress))
         state, metrics = descend(state, self._loss, data, minibatch_key, s, rates)
         return state, Report(metrics, trades)
 
-    def _loss(self, weights: Weights, data: Any, mean: Mean) -> tuple[jax.Array, Metrics]:
+    def _loss(self, weights: Weights, data: PyTree, mean: Mean) -> tuple[jax.Array, Metrics]:
         features, memory, targets = data
-        _, actions = self.untrained.replace(weights=weights).actor_output(take(memory, 0), features)
-        loss = mean(optax.l2_loss(actions, targets).sum(-1))
+        _, proposal = self.untrained.replace(weights=weights).propose(features, take(memory, 0))
+        loss = mean(optax.l2_loss(proposal.centre, targets).sum(-1))
         return loss, {"actor_loss": loss}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import distrax
 import jax
 import jax.numpy as jnp
 from jax.flatten_util import ravel_pytree
@@ -9,8 +10,9 @@ from jax.flatten_util import ravel_pytree
 from brokerjax.agents.base import Metrics, Progress
 from brokerjax.agents.minibatches import Mean, descend
 from brokerjax.agents.on_policy import Batch, OnPolicy
-from brokerjax.agents.optimiser import Learner, Weights, annealing
+from brokerjax.agents.optimiser import Learner, annealing
 from brokerjax.agents.settings.on_policy import TRPOSettings
+from brokerjax.networks.weights import Weights
 
 _BACKTRACKS = 10
 _SHRINK = 0.7
@@ -55,17 +57,19 @@ class TRPO(OnPolicy):
     def learn(
         self, learner: Learner, log_std: jax.Array, batch: Batch, key: jax.Array, progress: Progress
     ) -> tuple[Learner, Metrics]:
-        s, old = self.settings, self.with_weights(learner.weights, log_std)
-        actor = {k: w for k, w in learner.weights.items() if k not in ("critic", "level")}
-        start, unravel = ravel_pytree(actor)
-        played = old.chooser.distribution(old, (), batch.features)
+        s, (start, unravel) = self.settings, ravel_pytree(learner.weights.of_actor)
+
+        def law(point: jax.Array) -> distrax.Distribution:
+            policy = self.with_weights(unravel(point), log_std)
+            return policy.distribution.law(policy.propose(batch.features)[1])
+
+        played = law(start)
 
         def actor_loss(point: jax.Array) -> tuple[jax.Array, Metrics]:
             return self.actor_loss(self.with_weights(unravel(point), log_std), batch, jnp.mean)
 
         def kl(point: jax.Array) -> jax.Array:
-            new = self.with_weights(unravel(point), log_std)
-            return jnp.mean(played.kl_divergence(new.chooser.distribution(new, (), batch.features)))
+            return jnp.mean(played.kl_divergence(law(point)))
 
         def critic_loss(weights: Weights, batch: Batch, mean: Mean) -> tuple[jax.Array, Metrics]:
             return self.critic_loss(self.with_weights(weights, log_std), batch, mean)

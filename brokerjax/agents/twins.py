@@ -1,14 +1,12 @@
 """What pairing means for a model-free agent: the noise it explores with, and its critic's loss."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import optax
 
 from brokerjax.agents.settings.common import ModelFreeSettings
-from brokerjax.networks.encoder import Features
-from brokerjax.networks.policy import NetworkPolicy
+from brokerjax.game.base import Number
+from brokerjax.networks.encoder import Encoder, Features
 from brokerjax.rollout.simulator import twin_difference
 
 
@@ -21,15 +19,18 @@ def exploration_noise(
     return jnp.concatenate([noise, -noise], axis=1) if is_opposed else noise
 
 
-def twin_distance(policy: NetworkPolicy, features: Features, size: Any, interval: Any) -> jax.Array:
-    """How far apart the twins are. It is kept from zero by the gap that an episode would open,
-    with noise of this `size` in typical actions at every `interval` of the horizon."""
-    usual = policy.encoder.units.reach * size * interval**0.5
-    return jnp.hypot(policy.encoder.twin_gap(features), usual)
+def twin_distance(
+    encoder: Encoder, features: Features, noise: Number, interval: Number
+) -> jax.Array:
+    """How far apart the twins are, but never much less than exploring usually drives them.
+
+    They explore by `noise` typical actions, at every `interval` of the horizon.
+    """
+    return jnp.hypot(encoder.twin_gap(features), encoder.units.reach * noise * interval**0.5)
 
 
 def critic_losses(
-    settings: ModelFreeSettings, errors: jax.Array, level: jax.Array, distance: jax.Array
+    settings: ModelFreeSettings, errors: jax.Array, level: Number, distance: jax.Array
 ) -> jax.Array:
     """The loss of each sample, given the critic's error before its `level` is added."""
     if not settings.fits_differences:

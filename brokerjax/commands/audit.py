@@ -1,16 +1,14 @@
 """`audit`: anyone's policy against the answer key."""
 
-from functools import lru_cache
-from typing import Any
-
 import jax
 import numpy as np
 
+from brokerjax.compute.programs import program
 from brokerjax.config.schema import Config
 from brokerjax.errors import InputError
 from brokerjax.evaluation.contrasts import Side, difference
 from brokerjax.evaluation.critic import Probe, gaps_for
-from brokerjax.evaluation.measures import Sample
+from brokerjax.evaluation.measures import HEADLINE
 from brokerjax.evaluation.outside import (
     BLOCK,
     OutsidePolicy,
@@ -19,92 +17,82 @@ from brokerjax.evaluation.outside import (
     score_actions,
     watch_actions,
 )
-from brokerjax.evaluation.paths import Paths, draw_paths
 from brokerjax.evaluation.profile import Profile, gain_errors
 from brokerjax.evaluation.ranking import summarise_comparisons
-from brokerjax.evaluation.statistics import HEADLINE
-from brokerjax.evaluation.tail import Tail, tail_of
+from brokerjax.evaluation.samples import Sample
+from brokerjax.evaluation.tail import Tail
 from brokerjax.exact.answers import LinearAnswer
-from brokerjax.exact.solution import Problem, problem_of, value_of
-from brokerjax.games.base import Game
-from brokerjax.programs import Program
-from brokerjax.pytrees import as_float32
+from brokerjax.game.dynamics import Dynamics
 from brokerjax.rollout.randomness import Stream, stream_key
-from brokerjax.runs.assembly import check_playable
+from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware, announced_hardware
 from brokerjax.runs.saved import LoadedPolicy
 from brokerjax.runs.scoring import (
     Scores,
+    Trial,
     baselines,
-    paths_of,
-    paths_only,
+    draw,
     prepare_rules,
     rule_scores,
+    weighted,
 )
-from brokerjax.store.files import FORMAT_VERSION
-from brokerjax.store.folder import Record
+from brokerjax.settings import PyTree, Record
+from brokerjax.store.migrations import FORMAT_VERSION
 from brokerjax.user_code import find
 
 _GAIN_PATHS = 768
 
 
-@lru_cache(maxsize=8)
-def _drawer(paths: Paths) -> Program:
-    def draw(game: Game, tail: Tail | None, seed: jax.Array, numbers: jax.Array) -> Any:
-        return draw_paths(game, tail, paths._replace(key=stream_key(Stream.TEST, seed)), numbers)
-
-    return Program(draw, "draw", paths)
+def _draw(trial: Trial, first: jax.Array, dynamics: Dynamics, tail: Tail | None) -> PyTree:
+    return weighted(tail, trial.plain, draw(trial.block, first, dynamics, trial.stream, trial.seed))
 
 
 def _test(
-    problem: Problem, policy: OutsidePolicy, config: Config, hardware: Hardware
+    policy: OutsidePolicy, config: Config, hardware: Hardware
 ) -> tuple[Scores, Record | None]:
     """The policy's scores on the test paths, and its gains on some of the plain ones.
 
     Paths are drawn and scored in small blocks, but the policy is called for many at once.
     """
-    game, paths = config.game, paths_of(Stream.TEST, config, hardware)
-    inputs = jax.device_put((problem.dynamics.game, as_float32(tail_of(game))))
-    draw, seed = _drawer(paths), np.uint32(config.evaluation.seed)
-    count = -(-paths.total // min(paths.block, -(-BLOCK // game.steps)))
-    blocks = np.arange(count * -(-paths.total // count)).reshape(count, -1)
-    draw.prepare(*inputs, seed, blocks[0])
+    game, ready, trial = config.game, prepared(config.game), Trial.of(Stream.TEST, config, hardware)
+    trial = trial._replace(block=min(trial.block, -(-BLOCK // game.steps)))
+    problem, firsts = ready.problem, np.arange(0, trial.total, trial.block, dtype=np.int32)
+    inputs, drawer = jax.device_put((problem.dynamics, ready.tail)), program(_draw, trial)
+    drawer.prepare(firsts[0], *inputs)
     prepare_rules(config, hardware)
     found, profiles, is_linear = [], [], isinstance(problem.answer, LinearAnswer)
-    for together in np.array_split(blocks, min(len(blocks), -(-blocks.size * game.steps // BLOCK))):
-        drawn = jax.device_get([draw(*inputs, seed, numbers) for numbers in together])
+    for together in np.array_split(firsts, min(len(firsts), -(-trial.total * game.steps // BLOCK))):
+        drawn = jax.device_get([drawer(first, *inputs) for first in together])
         played = note_actions(problem.dynamics, policy, [shocks for shocks, _ in drawn])
-        for numbers, (shocks, weights), actions in zip(together, drawn, played, strict=True):
-            found.append(jax.device_get(score_actions(problem, actions, shocks)) | weights)
-            if is_linear and numbers[0] < min(_GAIN_PATHS, config.evaluation.paths):
-                profiles.append(jax.device_get(watch_actions(problem, actions, shocks)))
-    scores = jax.tree.map(lambda *parts: np.concatenate(parts)[: paths.total], *found)
+        for first, (shocks, weights), actions in zip(together, drawn, played, strict=True):
+            found.append(jax.device_get(program(score_actions)(problem, actions, shocks)) | weights)
+            if is_linear and first < min(_GAIN_PATHS, trial.plain):
+                watch = program(watch_actions, brief=True)
+                profiles.append(jax.device_get(watch(problem, actions, shocks)))
+    scores = jax.tree.map(lambda *parts: np.concatenate(parts)[: trial.total], *found)
     if not isinstance(problem.answer, LinearAnswer):
         return scores, None
     x, executed, _ = zip(*profiles, strict=True)
-    plain = config.evaluation.paths
-    profile = Profile(np.dstack(x)[..., :plain], np.hstack(executed)[:, :plain], None)
+    profile = Profile(np.dstack(x)[..., : trial.plain], np.hstack(executed)[:, : trial.plain], None)
     return scores, gain_errors(profile, problem.answer, game)
 
 
-def audit(candidate: Any, config: Config) -> Record:
+def audit(candidate: object, config: Config) -> Record:
     game, hardware, critic = config.game, announced_hardware(config), None
     found = find(candidate) if isinstance(candidate, str) else candidate
     found = found.in_market(game) if isinstance(found, LoadedPolicy) else found
-    check_playable(game)
-    problem, value = as_float32(problem_of(game)), value_of(game)
+    ready = prepared(game).checked()
+    problem, value = ready.problem, ready.value
     policy = OutsidePolicy(found, problem.dynamics)
     with hardware.in_use():
-        scores, gains = _test(problem, policy, config, hardware)
+        scores, gains = _test(policy, config, hardware)
         if not np.isfinite(scores["payoff"]).all():
             raise InputError("The policy's actions are so large that its payoff overflows.")
         if policy.critic:
-            probe, key = (
-                Probe(gaps_for(game)),
-                stream_key(Stream.DIAGNOSIS, config.evaluation.seed),
-            )
+            probe = Probe(gaps_for(game, ready.usual_gap))
+            key = stream_key(Stream.DIAGNOSIS, config.evaluation.seed)
             compared = compare_outside(problem.dynamics, policy, key, probe)
-            critic = summarise_comparisons([compared], probe.gaps, game)
+            critic = summarise_comparisons([compared], probe.gaps, problem)
     sample = Sample(scores, value)
     test = sample.summary()
 
@@ -114,7 +102,7 @@ def audit(candidate: Any, config: Config) -> Record:
         spread = np.std((scores["payoff"] - rule["payoff"])[sample.is_plain], ddof=1, dtype=float)
         return {"mean": gain["mean"], "std": spread, "ci95": gain["ci95"]}
 
-    rules = rule_scores(paths_only(config), hardware)
+    rules = rule_scores(config, hardware)
     return {
         "format_version": FORMAT_VERSION,
         "config": config.model_dump(mode="json", include={"game", "evaluation"}),

@@ -4,14 +4,16 @@ from pathlib import Path
 
 import yaml
 
-from brokerjax.config.loading import Flat, build_config, flatten, refuse_other_keys
+from brokerjax.broker import calibration
+from brokerjax.broker.game import EXTENSION_KEYS, Broker
+from brokerjax.config.building import build_config, refuse_other_keys
+from brokerjax.config.sources import Flat, flatten
 from brokerjax.errors import InputError
-from brokerjax.exact.solution import solve_game
-from brokerjax.games.broker.game import EXTENSION_KEYS, Broker
-from brokerjax.logs import calibration
 from brokerjax.logs.table import read_log
-from brokerjax.store.files import FORMAT_VERSION, write_atomically
-from brokerjax.store.folder import Record
+from brokerjax.runs.games import prepared
+from brokerjax.settings import Record
+from brokerjax.store.files import write_atomically
+from brokerjax.store.migrations import FORMAT_VERSION
 
 
 def _config_text(found: calibration.Calibration) -> str:
@@ -36,7 +38,7 @@ def calibrate(log: Path, overrides: Flat, out: Path | None) -> Record:
     table = read_log(log)
     found = calibration.calibrate(table, assumed, {name: getattr(assumed, name) for name in names})
     try:
-        solve_game(build_config(flatten({"game": found.game})).game)
+        prepared(build_config(flatten({"game": found.game})).game).checked()
     except InputError as error:
         raise InputError(
             f"The game estimated from {log} is not valid. {error} {' '.join(found.warnings)}"

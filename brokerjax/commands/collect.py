@@ -4,19 +4,22 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from brokerjax.agents.settings.model_based import ControllerSettings
-from brokerjax.config.loading import Override, Source, load_config, preset_files, read_overrides
+from brokerjax.broker.game import Broker
+from brokerjax.broker.recording import recorded_tables
 from brokerjax.config.schema import Config
+from brokerjax.config.sources import Override, Source, preset_files, read_overrides
 from brokerjax.errors import InputError
-from brokerjax.games.broker.game import Broker
-from brokerjax.logs.recording import recorded_tables
 from brokerjax.logs.schema import MAX_ROWS
-from brokerjax.logs.writing import write_log
 from brokerjax.rollout.policy import Policy
 from brokerjax.runs.assembly import agent_of
+from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import announced_hardware
 from brokerjax.runs.judging import judging_config
 from brokerjax.runs.saved import in_market, saved_policy
-from brokerjax.store.folder import Record, RunFolder
+from brokerjax.settings import Record
+from brokerjax.store.configs import load_config
+from brokerjax.store.folder import RunFolder
+from brokerjax.store.logs import write_log
 
 
 def logger_of(source: Source, overrides: Iterable[Override]) -> tuple[Config, Policy]:
@@ -44,5 +47,6 @@ def collect(config: Config, policy: Policy, out: Path) -> Record:
         raise InputError(f"A log may have {MAX_ROWS:,} rows. Lower collect.episodes.")
     hardware = announced_hardware(config)
     with hardware.in_use():
-        write_log(out, recorded_tables(game, policy, config.collect, hardware.path_block(game)))
+        block = hardware.path_block(prepared(game).dynamics)
+        write_log(out, recorded_tables(game, policy, config.collect, block))
     return {"path": str(out), "episodes": episodes, "rows": episodes * steps}

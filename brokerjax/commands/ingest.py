@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
-from brokerjax.config.loading import suggestion
+from brokerjax.config.validation import suggestion
 from brokerjax.errors import InputError
 from brokerjax.logs.binning import Grid, binned
 from brokerjax.logs.cells import DAY, SECOND
@@ -22,10 +22,10 @@ from brokerjax.logs.events import (
 from brokerjax.logs.markouts import mark_outs
 from brokerjax.logs.prices import listed
 from brokerjax.logs.schema import FILLS
-from brokerjax.logs.writing import write_log
 from brokerjax.runs.progress import counter
-from brokerjax.store.files import FORMAT_VERSION
-from brokerjax.store.folder import Record
+from brokerjax.settings import Record
+from brokerjax.store.logs import write_log
+from brokerjax.store.migrations import FORMAT_VERSION
 
 _UNITS = {
     "ms": SECOND // 1000,

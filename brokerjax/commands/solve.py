@@ -4,16 +4,14 @@ import numpy as np
 
 from brokerjax.config.schema import Config
 from brokerjax.errors import InputError
-from brokerjax.exact.answers import LinearAnswer, OwnAnswer
-from brokerjax.exact.solution import solve_game
-from brokerjax.games.base import NoAnswer
-from brokerjax.runs.assembly import check_playable
+from brokerjax.exact.answers import Answer, LinearAnswer, NoAnswer
+from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import announced_hardware
-from brokerjax.store.files import FORMAT_VERSION
-from brokerjax.store.folder import Record
+from brokerjax.settings import Record
+from brokerjax.store.migrations import FORMAT_VERSION
 
 
-def _rule_record(answer: LinearAnswer | OwnAnswer) -> Record:
+def _rule_record(answer: Answer) -> Record:
     if not isinstance(answer, LinearAnswer):
         return dict.fromkeys(["curvature", "reference_gains", "reference_offsets"])
     rule, curvature = answer.rule, answer.curvature
@@ -24,18 +22,17 @@ def _rule_record(answer: LinearAnswer | OwnAnswer) -> Record:
 
 
 def answer_key(config: Config) -> Record:
-    game = config.game
+    game, ready = config.game, prepared(config.game)
     with announced_hardware(config).in_use():
-        check_playable(game)
-        if isinstance(answer := solve_game(game)[1], NoAnswer):
+        if isinstance(answer := ready.checked().solution, NoAnswer):
             raise InputError(f"{game.name} has no answer key: {answer.reason}.")
-        more = game.more_of_the_answer()
+        more = ready.more_of_the_answer()
     return {
         "format_version": FORMAT_VERSION,
         "game": game.model_dump(),
         "state_names": game.state_names,
         "action_names": game.action_names,
         "value": answer.value,
-        **_rule_record(answer),  # type: ignore[arg-type]
+        **_rule_record(answer),
         **more,
     }

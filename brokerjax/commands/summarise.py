@@ -4,11 +4,13 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from brokerjax.config.loading import identity
+from brokerjax.config.building import identity
 from brokerjax.errors import InputError
+from brokerjax.settings import Record
 from brokerjax.store.files import exclusive, read_document, refuse_foreign_folder, write_document
-from brokerjax.store.folder import Record, RunFolder
-from brokerjax.sweeps.listing import SWEEP_FILE, folder_of, is_gathered, listed_points
+from brokerjax.store.folder import RunFolder
+from brokerjax.sweeps.file import SWEEP_FILE
+from brokerjax.sweeps.listing import folder_of, is_gathered, listed_points
 from brokerjax.sweeps.summary import summary_rows, write_summary
 
 

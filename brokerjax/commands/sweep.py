@@ -1,19 +1,23 @@
 """Running a sweep in its folder, here or through a launch profile."""
 
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Hashable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from brokerjax.config.loading import code_of
+from brokerjax.config.building import code_of
 from brokerjax.errors import InputError
-from brokerjax.runs.batches import plan
-from brokerjax.runs.execution import execute_all
+from brokerjax.pytrees import static_part
+from brokerjax.runs.batches import bytes_taken, within_memory
+from brokerjax.runs.execution import execute_all, planned
 from brokerjax.runs.hardware import GIGABYTE, Hardware
+from brokerjax.runs.progress import announce
+from brokerjax.settings import Record
 from brokerjax.store.files import (
     CLAIMS_FILE,
     exclusive,
 )
-from brokerjax.store.folder import Record, RunFolder, RunPlan
+from brokerjax.store.folder import RunFolder, RunPlan
 from brokerjax.sweeps.claims import check_claims
 from brokerjax.sweeps.file import Sweep, SweepPoint
 from brokerjax.sweeps.launch import launch
@@ -36,25 +40,28 @@ def chosen_points(points: Sequence[SweepPoint], only: Sequence[str]) -> list[Swe
 
 
 def describe_plan(points: Sequence[SweepPoint]) -> Record:
-    """What `--dry-run` shows. Nothing is compiled or written."""
-    hardware = Hardware.for_config(points[0].config)
-    groups = [
-        {
-            "points": [point.path.name for point in group.points],
-            "runs": sum(map(len, group.batches)),
-            "batches": len(group.batches),
-            "runs_per_batch": len(group.batches[0]),
-            "memory_gb": len(group.batches[0])
-            * hardware.run_bytes(group.points[0].config)
-            / GIGABYTE,
-        }
-        for group in plan([RunPlan(point.config, Path(point.name)) for point in points], hardware)
-    ]
+    """What `--dry-run` shows. Each group's loop is compiled to learn its memory, but not run."""
+    hardware, groups = Hardware.for_config(points[0].config), dict[Hashable, Record]()
+
+    def on_error(plan: RunPlan, error: Exception) -> None:
+        announce(f"{plan.path.name} would fail: {error}")
+
+    with tempfile.TemporaryDirectory() as empty, hardware.in_use():
+        plans = [RunPlan(point.config, Path(empty, point.name)) for point in points]
+        for _, runs, loop in planned(plans, hardware, on_error):
+            loop = within_memory(loop, first := runs[0][0], hardware)
+            sizes = {"runs_per_batch": loop.width, "memory_gb": bytes_taken(loop, first) / GIGABYTE}
+            nothing = {"points": [], "runs": 0, "batches": 0, **sizes}
+            group = groups.setdefault((loop, static_part(first.task)), nothing)
+            names = (point.plan.path.name for point, _ in runs)
+            group["points"] = list(dict.fromkeys([*group["points"], *names]))
+            group["runs"] += len(runs)
+            group["batches"] += -(-len(runs) // loop.width)
     return {
         "device": hardware.description,
         "memory_limit_gb": hardware.memory / GIGABYTE,
         "compilations": len(groups),
-        "groups": groups,
+        "groups": list(groups.values()),
     }
 
 

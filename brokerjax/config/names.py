@@ -1,24 +1,26 @@
 """From `game.name` and `agent.name` to the classes that hold those sections."""
 
 import pkgutil
-from collections.abc import Mapping
 from typing import Any
 
 from brokerjax.agents.settings import model_based, off_policy, offline, on_policy
 from brokerjax.agents.settings.common import AgentSettings
+from brokerjax.broker import agents as brokers
+from brokerjax.config.broker_keys import with_base_cost
 from brokerjax.errors import InputError
-from brokerjax.games.base import Game
-from brokerjax.games.broker import agents as brokers
+from brokerjax.game.base import Game
+from brokerjax.settings import Record
 from brokerjax.user_code import resolve
 
 # Imported only when chosen, since a game may import JAX.
 GAMES = {
-    "broker": "brokerjax.games.broker.game:Broker",
+    "broker": "brokerjax.broker.game:Broker",
     "execution": "brokerjax.games.execution:Execution",
     "portfolio": "brokerjax.games.portfolio:Portfolio",
     "market_making": "brokerjax.games.market_making:MarketMaking",
 }
 GYMNAX = "gymnax:"
+DEFAULT_NAMES = {"game.name": "broker", "agent.name": "ppo"}
 _AGENTS: tuple[type[AgentSettings], ...] = (
     on_policy.PPOSettings,
     on_policy.ReinforceSettings,
@@ -34,7 +36,7 @@ _AGENTS: tuple[type[AgentSettings], ...] = (
     offline.CQLSettings,
     offline.IQLSettings,
     offline.OfflineTD3Settings,
-    model_based.HedgeSettings,
+    brokers.HedgeSettings,
     model_based.APGSettings,
     model_based.SupervisedSettings,
     brokers.CertaintyEquivalentSettings,
@@ -53,7 +55,7 @@ _CODE_KEYS = (
 )
 
 
-def code_named(keys: Mapping[str, Any], with_pieces: bool = True) -> tuple[str, ...]:
+def code_named(keys: Record, with_pieces: bool = True) -> tuple[str, ...]:
     """Every MODULE:NAME of the user's in a flat config. Pieces are needed only to simulate."""
     pieces = keys.get("game.pieces") if keys.get("game.name", "broker") == "broker" else None
     names = [*map(keys.get, _CODE_KEYS), *(pieces or () if with_pieces else ())]
@@ -67,7 +69,7 @@ def _is_registered(name: str) -> bool:
     return name.startswith(GYMNAX)
 
 
-def game_class(name: Any) -> type[Game]:
+def game_class(name: object) -> type[Game]:
     if not isinstance(name, str) or not (name in GAMES or ":" in name):
         raise InputError(
             f"game.name={name!r} should be one of: {', '.join(GAMES)}; or {GYMNAX}ID; or your own "
@@ -84,11 +86,10 @@ def game_class(name: Any) -> type[Game]:
         )
     from brokerjax.games.gymnax import game_of
 
-    environment: Any = found
-    return game_of(environment)
+    return game_of(found)
 
 
-def agent_class(name: Any) -> type[AgentSettings]:
+def agent_class(name: object) -> type[AgentSettings]:
     if not isinstance(name, str) or not (name in AGENTS or ":" in name):
         raise InputError(
             f"agent.name={name!r} should be one of: {', '.join(AGENTS)}; or your own MODULE:NAME."
@@ -99,4 +100,4 @@ def agent_class(name: Any) -> type[AgentSettings]:
     for method in ("build", "transitions_per_update"):
         if getattr(found, method) is getattr(AgentSettings, method):
             raise InputError(f"{name} has no {method} method.")
-    return found
+    return with_base_cost(found)

@@ -1,12 +1,11 @@
 """The schema of a run's config. docs/config.md explains every key."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator
 
 from brokerjax.agents.settings.common import AgentSettings
-from brokerjax.agents.settings.on_policy import PPOSettings
-from brokerjax.games.base import Game, GridSteps
+from brokerjax.game.base import Game, GridSteps
 from brokerjax.logs.schema import CollectSettings, DataSettings
 from brokerjax.settings import Count, NonNegative, Positive, Seed, Settings
 
@@ -49,17 +48,17 @@ class LoggingSettings(Settings):
     tensorboard: bool = False
 
 
-def _count_to_list(seeds: Any) -> Any:
+def _count_to_list(seeds: object) -> object:
     if isinstance(seeds, list | tuple):
         return seeds
-    if type(seeds) in (int, float) and 1 <= seeds <= MAX_SEEDS and seeds == int(seeds):
+    if isinstance(seeds, int | float) and seeds is not True and seeds in range(1, MAX_SEEDS + 1):
         return range(int(seeds))
     raise ValueError(f"should be a count from 1 to {MAX_SEEDS}, or a list such as [0, 7]")
 
 
 class Config(Settings):
     game: SerializeAsAny[Game]
-    agent: SerializeAsAny[AgentSettings] = Field(default_factory=PPOSettings)
+    agent: SerializeAsAny[AgentSettings]
     training: TrainingSettings = TrainingSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     logging: LoggingSettings = LoggingSettings()

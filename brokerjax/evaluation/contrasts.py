@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brokerjax.evaluation.measures import Estimate, Sample
+from brokerjax.evaluation.samples import Estimate, Sample
 from brokerjax.evaluation.statistics import (
-    Record,
     Seeds,
     difference_over_seeds,
     paired_seeds,
     summarise_seeds,
     with_path_error,
 )
+from brokerjax.settings import Record
 
 
 class Side(NamedTuple):

@@ -5,27 +5,24 @@ of a large value.
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from brokerjax.agents.advantages import discounted_sums, values_along
-from brokerjax.games.actions import Bounds, bounds_of
-from brokerjax.games.base import Game, RewardForm
-from brokerjax.games.dynamics import Dynamics
-from brokerjax.networks.pilot import action_scales
-from brokerjax.platforms import on_cpu
+from brokerjax.compute.algebra import discounted_sums, map_steps
+from brokerjax.game.actions import Bounds, action_scales, bounds_of
+from brokerjax.game.base import Game, RewardForm
+from brokerjax.game.dynamics import Dynamics
 from brokerjax.pytrees import row_of, select, take
 from brokerjax.rollout.episodes import Step, play, potential_at, tally
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import game_shocks
-from brokerjax.teams import map_in_team
+from brokerjax.settings import PyTree
 
 FORMS = ("centred", "one_sided")
 _VARIANCE_PATHS = 128
-_CPU_STATES_AT_ONCE, _STATES_AT_ONCE = 4, 32
 
 
 class Probe(NamedTuple):
@@ -34,12 +31,12 @@ class Probe(NamedTuple):
     In a game with several actions, the states take turns to try each.
     """
 
-    gaps: Any  # [actions]
+    gaps: PyTree  # [actions]
     states: int = 120
     rollouts: int = 8  # for each action, in antithetic pairs
     reward: RewardForm = "terminal"
     discount: float = 1.0
-    potential: Any = None
+    potential: PyTree = None
 
 
 def widest_gaps(game: Game) -> np.ndarray:
@@ -47,10 +44,10 @@ def widest_gaps(game: Game) -> np.ndarray:
     return np.broadcast_to((high - low) / 2, len(game.action_names))
 
 
-def gaps_for(game: Game, first: float | None = None) -> np.ndarray:
+def gaps_for(game: Game, first: float) -> np.ndarray:
     """In proportion to the typical actions. `first` is the first action's."""
     scales = action_scales(game)
-    return np.minimum((first or game.usual_gap) * (scales / scales[0]), widest_gaps(game))
+    return np.minimum(first * (scales / scales[0]), widest_gaps(game))
 
 
 class Comparisons(NamedTuple):
@@ -90,52 +87,52 @@ def _critics_view(policy: Policy, taken: Step, after: Step, probe: Probe, steps:
 
 
 def trial(
-    game: Game, key: jax.Array, number: jax.Array, probe: Probe
+    dynamics: Dynamics, key: jax.Array, number: jax.Array, probe: Probe
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
     """One state's step, the side tried there, and shocks that all actions share."""
+    game = dynamics.game
     step_key, side_key, shock_key = jax.random.split(jax.random.fold_in(key, number), 3)
     # One state in each equal slice of the horizon.
     step = ((number + jax.random.uniform(step_key)) * game.steps / probe.states).astype(int)
     step = jnp.minimum(step, game.steps - 1)
-    draws = game_shocks(game, shock_key, jnp.arange(probe.rollouts // 2))
+    draws = game_shocks(dynamics, shock_key, jnp.arange(probe.rollouts // 2))
     is_past = jnp.arange(game.steps) < step
     shocks = jnp.where(is_past[:, None, None], draws[..., :1], jnp.dstack([draws, -draws]))
     return step, jax.random.rademacher(side_key, ()), jnp.tile(shocks, 2 * len(FORMS))
 
 
-def second_less_first(values: Any) -> Any:
+def second_less_first(values: PyTree) -> PyTree:
     """From a trial's paths to [forms, antithetic pairs]."""
     by_action = values.reshape(len(FORMS), 2, 2, -1).mean(2)
     return by_action[:, 1] - by_action[:, 0]
 
 
 def compare_actions(
-    dynamics: Dynamics, policy: Policy, key: jax.Array, probe: Probe
+    dynamics: Dynamics, policy: Policy, key: jax.Array, probe: Probe, numbers: jax.Array
 ) -> Comparisons:
-    """Play to a state, force each action for one step, then let the policy finish.
+    """Play to each of some consecutive states, force each action for a step, and then play on.
 
     All actions meet the same future shocks. Their shared past is played once.
     """
     steps, paths = dynamics.game.steps, 2 * len(FORMS) * probe.rollouts
-    foreseen, play_part = (
-        policy.foresee(jnp.arange(steps) * dynamics.game.dt),
-        partial(tally, dynamics, policy),
-    )
+    play_part = partial(tally, dynamics, policy)
+    # Every state's step, and the one after it, lie between these.
+    first = numbers[0] * steps // probe.states
+    last = jnp.minimum((numbers[-1] + 1) * steps // probe.states + 2, steps)
 
-    def add_reward(total: Any, taken: Step) -> jax.Array:
+    def add_reward(total: PyTree, taken: Step) -> jax.Array:
         reward = taken.outcome.reward_in("terminal", taken.number == steps - 1)
         return reward if total is None else total + reward
 
-    def at_state(number: jax.Array, first: jax.Array, last: jax.Array) -> Comparisons:
-        """Its step and the next lie between `first` and `last`."""
-        step, side, shocks = trial(dynamics.game, key, number, probe)
+    def at_state(number: jax.Array) -> Comparisons:
+        step, side, shocks = trial(dynamics, key, number, probe)
 
-        def deviate(carry: Any, observation: jax.Array, now: Any) -> tuple[Any, jax.Array]:
-            carry, own = policy.knowing(row_of(foreseen, now)).act(carry, observation)
+        def deviate(carry: PyTree, observation: jax.Array, now: PyTree) -> tuple[PyTree, jax.Array]:
+            carry, own = policy.act(carry, observation)
             tried = actions_to_try(own[: probe.rollouts], number, side, probe, dynamics.bounds)
             return carry, jnp.where(now == step, tried, own)
 
-        def note(noted: Any, now: Step) -> tuple[Step, Step, jax.Array]:
+        def note(noted: PyTree, now: Step) -> tuple[Step, Step, jax.Array]:
             taken, after, total = noted or (now, now, None)
             is_due, is_next = now.number == step, now.number == step + 1
             return select(is_due, now, taken), select(is_next, now, after), add_reward(total, now)
@@ -148,26 +145,18 @@ def compare_actions(
         payoff += play_part(shocks, add_reward, between=(last, steps), start=start)[0]
         q = _critics_view(policy, taken, after, probe, steps)
         empty = empty_critic(taken.proposed_action, policy.act(taken.carry, taken.observation)[1])
-        critic, nobody, truth = map(second_less_first, (q, empty, payoff))
-        return Comparisons(step, critic.mean(-1), nobody.mean(-1), truth)
+        critic, no_critic, truth = map(second_less_first, (q, empty, payoff))
+        return Comparisons(step, critic.mean(-1), no_critic.mean(-1), truth)
 
-    at_once = min(_CPU_STATES_AT_ONCE if on_cpu() else _STATES_AT_ONCE, probe.states)
-    numbers = np.minimum(np.arange(-(-probe.states // at_once) * at_once), probe.states - 1)
-    blocks = numbers.reshape(-1, at_once)
-    firsts = blocks[:, 0] * steps // probe.states
-    lasts = np.minimum((blocks[:, -1] + 1) * steps // probe.states + 2, steps)
-    found = map_in_team(
-        lambda own: jax.vmap(at_state, (0, None, None))(*own), (blocks, firsts, lasts)
-    )
-    return jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2)[: probe.states], found)
+    return jax.vmap(at_state)(numbers)
 
 
-def explained_variance(dynamics: Dynamics, policy: Policy, key: jax.Array, probe: Probe) -> Any:
+def explained_variance(dynamics: Dynamics, policy: Policy, key: jax.Array, probe: Probe) -> PyTree:
     """1 − Var(return − V) / Var(return), on fresh paths, exploring if the policy can."""
     game, (shock_key, noise_key) = dynamics.game, jax.random.split(key)
-    shocks = game_shocks(game, shock_key, jnp.arange(_VARIANCE_PATHS))
+    shocks = game_shocks(dynamics, shock_key, jnp.arange(_VARIANCE_PATHS))
     noise = jax.random.normal(noise_key, (game.steps, _VARIANCE_PATHS, len(game.action_names)))
     episodes = play(dynamics, policy, shocks, noise)
     returns = discounted_sums(episodes.rewards(probe.reward, probe.potential), probe.discount)
-    values = values_along(policy, episodes.carries, episodes.observations)
+    values = map_steps(policy.value, episodes.carries, episodes.observations)
     return 1 - jnp.var(returns - values) / jnp.var(returns)

@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 
 from brokerjax.evaluation.paths import PathScores
-from brokerjax.games.actions import clip
-from brokerjax.games.dynamics import Dynamics
+from brokerjax.game.actions import clip
+from brokerjax.game.dynamics import Dynamics
 from brokerjax.networks.policy import NetworkPolicy
 from brokerjax.pytrees import take
 from brokerjax.rollout.episodes import play
@@ -23,11 +23,11 @@ def against_log(
     count, steps = log.shape
     spread_evenly = jnp.arange(min(count, _PATHS)) * count // min(count, _PATHS)
     recorded = log.read(policy.observation_names, jnp.arange(steps), spread_evenly)
-    _, actions = policy.choose((), policy.perceive(recorded.books, recorded.observations)[1])
+    actions = policy.choose(policy.encode(recorded.encoder_memory, recorded.observations)[1])
     distance = clip(actions * policy.action_unit, policy.bounds) - recorded.actions
 
-    own = play(dynamics, policy, game_shocks(dynamics.game, key, jnp.arange(_PATHS)))
-    scores = {"share_outside_log": log.is_outside(policy.columns(own.observations)).mean(0)}
+    own = play(dynamics, policy, game_shocks(dynamics, key, jnp.arange(_PATHS)))
+    scores = {"outside_log": log.is_outside(policy.columns(own.observations)).mean(0)}
     if "value" in policy.abilities:
         scores["predicted_value"] = policy.value(*take((own.carries, own.observations), 0))
-    return {"squared_distance_from_log": jnp.mean(distance**2, (0, 2))}, scores
+    return {"squared_distance": jnp.mean(distance**2, (0, 2))}, scores

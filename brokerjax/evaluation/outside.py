@@ -17,12 +17,12 @@ from brokerjax.evaluation.critic import (
     second_less_first,
     trial,
 )
-from brokerjax.evaluation.paths import score_shocks
-from brokerjax.evaluation.profile import profile_of
-from brokerjax.games.actions import as_users_see, clip
-from brokerjax.games.dynamics import Dynamics
-from brokerjax.games.observation import observable
-from brokerjax.programs import Program
+from brokerjax.evaluation.paths import PathScores, score_shocks
+from brokerjax.evaluation.profile import Profile, profile_of
+from brokerjax.exact.solution import Problem
+from brokerjax.game.actions import as_users_see, clip
+from brokerjax.game.dynamics import Dynamics
+from brokerjax.game.observation import observable
 from brokerjax.rollout.episodes import play
 from brokerjax.rollout.policy import Scripted
 from brokerjax.rollout.stepping import Stepper
@@ -37,7 +37,7 @@ class OutsidePolicy:
 
     def __init__(self, policy: Any, dynamics: Dynamics) -> None:
         game = dynamics.game
-        start = jax.eval_shape(dynamics.start, np.zeros((game.shocks, 1), np.float32))
+        start = jax.eval_shape(dynamics.start, np.zeros((dynamics.shocks, 1), np.float32))
         found = jax.eval_shape(lambda state: observable(dynamics, 0, state), start)
         known = list(dict.fromkeys(["time", "dt", *game.state_names, *found]))
         self._actions = len(game.action_names)
@@ -52,6 +52,7 @@ class OutsidePolicy:
                 f"The policy's observation_names are {policy.observation_names!r}. They should be "
                 f"a list of some of: {', '.join(known)}."
             )
+        self.stepper = Stepper(dynamics, self.names, "terminal")
         self.critic = next((name for name in ("q_value", "value") if hasattr(policy, name)), None)
 
     def _call(self, method: str, number: int, *arguments: Any) -> Any:
@@ -76,10 +77,10 @@ class OutsidePolicy:
             raise InputError(f"{said} NaN or an infinite value.")
         return values
 
-    def initial_carry(self, paths: int) -> Any:
+    def initial_carry(self, paths: int) -> object:
         return self._call("initial_carry", 0, paths)
 
-    def act(self, number: int, carry: Any, seen: np.ndarray) -> tuple[Any, np.ndarray]:
+    def act(self, number: int, carry: object, seen: np.ndarray) -> tuple[object, np.ndarray]:
         result = self._call("act", number, carry, np.array(seen, order="C"))
         if not (isinstance(result, tuple | list) and len(result) == 2):
             raise InputError("The policy's act should return a pair: (carry, actions).")
@@ -88,7 +89,9 @@ class OutsidePolicy:
         actions = self._checked(result[1], "act", number, *allowed)
         return result[0], actions.astype(np.float32).reshape(shape)
 
-    def judge(self, number: int, carry: Any, seen: np.ndarray, *actions: np.ndarray) -> np.ndarray:
+    def judge(
+        self, number: int, carry: object, seen: np.ndarray, *actions: np.ndarray
+    ) -> np.ndarray:
         method = "q_value" if actions else "value"
         result = self._call(
             method, number, carry, np.array(seen, order="C"), *map(as_users_see, actions)
@@ -96,29 +99,29 @@ class OutsidePolicy:
         return self._checked(result, method, number, (len(seen),))
 
 
-score_actions = Program(
-    lambda problem, actions, shocks: score_shocks(problem, Scripted(), shocks, noise=actions),
-    "score_actions",
-)
-watch_actions = Program(
-    lambda problem, actions, shocks: tuple(
-        profile_of(problem, play(problem.dynamics, Scripted(), shocks, actions))
-    ),
-    "watch_actions",
-    tuning="some",
-)
+def score_actions(problem: Problem, actions: jax.Array, shocks: jax.Array) -> PathScores:
+    return score_shocks(problem, Scripted(), shocks, noise=actions)
 
 
-def note_actions(dynamics: Dynamics, policy: OutsidePolicy, blocks: list[Any]) -> list[np.ndarray]:
+def watch_actions(problem: Problem, actions: jax.Array, shocks: jax.Array) -> Profile:
+    return profile_of(problem, play(problem.dynamics, Scripted(), shocks, actions))
+
+
+def note_actions(
+    dynamics: Dynamics, policy: OutsidePolicy, blocks: list[np.ndarray]
+) -> list[np.ndarray]:
     """What the policy plays, [steps, paths, actions], on some blocks of shocks side by side."""
-    stepper, paths = Stepper(dynamics, policy.names, "terminal"), sum(b.shape[-1] for b in blocks)
-    seen, carry = stepper.begin(np.hstack([b[0] for b in blocks])), policy.initial_carry(paths)
+    stepper, paths = policy.stepper, sum(b.shape[-1] for b in blocks)
+    (now, seen), carry = (
+        stepper.begin(np.hstack([b[0] for b in blocks])),
+        policy.initial_carry(paths),
+    )
     actions = np.empty((dynamics.game.steps, paths, len(dynamics.game.action_names)), np.float32)
     for first in range(0, len(actions), _STEPS_AT_ONCE):
         shocks = np.dstack([block[first : first + _STEPS_AT_ONCE] for block in blocks])
-        for number, inputs in enumerate(stepper.inputs(shocks), first):
+        for number, shock in enumerate(shocks, first):
             carry, actions[number] = policy.act(number, carry, seen)
-            seen, _ = stepper.proceed(actions[number], inputs)
+            now, seen, _ = stepper.proceed(now, actions[number], shock)
     return np.split(actions, np.cumsum([block.shape[-1] for block in blocks[:-1]]), 1)
 
 
@@ -126,16 +129,15 @@ def _compare_block(
     dynamics: Dynamics,
     policy: OutsidePolicy,
     probe: Probe,
-    states: Any,
-    steps: Any,
-    sides: Any,
+    states: np.ndarray,
+    steps: np.ndarray,
+    sides: np.ndarray,
     shocks: np.ndarray,
 ) -> Comparisons:
     """`shocks` is [steps, shocks, states × paths of each]. Each state has its step and side."""
     each, bounds = 2 * len(FORMS) * probe.rollouts, dynamics.bounds
     due, paths = np.repeat(steps, each), shocks.shape[-1]
-    stepper = Stepper(dynamics, policy.names, "terminal")
-    seen, carry = stepper.begin(shocks[0]), policy.initial_carry(paths)
+    (now, seen), carry = policy.stepper.begin(shocks[0]), policy.initial_carry(paths)
     q, empty, payoff = np.zeros((3, paths))
     for number, shock in enumerate(shocks):
         if policy.critic == "value" and (waiting := due == number - 1).any():
@@ -148,13 +150,13 @@ def _compare_block(
             empty[index * each :][:each] = empty_critic(tried, jnp.tile(own, (2 * len(FORMS), 1)))
         if policy.critic == "q_value" and (trying := due == number).any():
             q[trying] = policy.judge(number, carry, seen, action)[trying]
-        seen, reward = stepper.proceed(action, stepper.inputs(shock[None])[0])
+        now, seen, reward = policy.stepper.proceed(now, action, shock)
         payoff, carry = payoff + reward, after
         if policy.critic == "value":
             q += np.where(due == number, reward, 0)
-    compared: Callable[..., Any] = np.vectorize(second_less_first, signature="(n)->(f,p)")
-    critic, nobody, truth = (compared(values.reshape(-1, each)) for values in (q, empty, payoff))
-    return Comparisons(steps, critic.mean(-1), nobody.mean(-1), truth)
+    compared: Callable[..., np.ndarray] = np.vectorize(second_less_first, signature="(n)->(f,p)")
+    critic, no_critic, truth = (compared(values.reshape(-1, each)) for values in (q, empty, payoff))
+    return Comparisons(*map(jnp.asarray, (steps, critic.mean(-1), no_critic.mean(-1), truth)))
 
 
 def compare_outside(
@@ -163,7 +165,7 @@ def compare_outside(
     """The ranking test of `compare_actions`, with many states side by side."""
     paths_each, game = 2 * len(FORMS) * probe.rollouts, dynamics.game
     blocks = min(probe.states, -(-probe.states * paths_each * game.steps // _RANKING_BLOCK))
-    trials = jax.jit(jax.vmap(lambda n: trial(game, key, n, probe), out_axes=(0, 0, 2)))
+    trials = jax.jit(jax.vmap(lambda n: trial(dynamics, key, n, probe), out_axes=(0, 0, 2)))
     found = []
     for numbers in np.array_split(np.arange(probe.states), blocks):
         steps, sides, shocks = jax.device_get(trials(numbers))

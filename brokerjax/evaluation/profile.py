@@ -1,6 +1,6 @@
 """What a policy does over time: its gains, where its loss arises, and sample paths."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,24 +9,25 @@ import numpy as np
 from brokerjax.evaluation.paths import step_regrets
 from brokerjax.exact.answers import LinearAnswer
 from brokerjax.exact.solution import Problem
-from brokerjax.games.actions import bounds_of, is_at_bound
-from brokerjax.games.base import Game
+from brokerjax.game.actions import bounds_of, is_at_bound
+from brokerjax.game.base import Game
 from brokerjax.rollout.episodes import Episodes, play
 from brokerjax.rollout.policy import Policy
-from brokerjax.rollout.randomness import game_shocks
+from brokerjax.rollout.randomness import Stream, game_shocks, stream_key
+from brokerjax.settings import PyTree, Record
 
 _PATHS = 256
 _TIMES = 50
 
 
 class Profile(NamedTuple):
-    x: Any  # [steps, variables, paths]
-    actions: Any  # [steps, paths, actions]
-    regrets: Any  # [steps, paths], if there is an answer key
+    x: PyTree  # [steps, variables, paths]
+    actions: PyTree  # [steps, paths, actions]
+    regrets: PyTree  # [steps, paths], if there is an answer key
 
 
-def record_profile(problem: Problem, policy: Policy, key: jax.Array) -> Profile:
-    shocks = game_shocks(problem.dynamics.game, key, jnp.arange(_PATHS))
+def record_profile(problem: Problem, policy: Policy, seed: jax.Array) -> Profile:
+    shocks = game_shocks(problem.dynamics, stream_key(Stream.TEST, seed), jnp.arange(_PATHS))
     return profile_of(problem, play(problem.dynamics, policy, shocks))
 
 
@@ -45,7 +46,9 @@ def _distinct(x: np.ndarray, importance: np.ndarray) -> np.ndarray:
     return kept
 
 
-def effective_gains(profile: Profile, answer: LinearAnswer, game: Game) -> tuple[Any, np.ndarray]:
+def effective_gains(
+    profile: Profile, answer: LinearAnswer, game: Game
+) -> tuple[np.ndarray, np.ndarray]:
     """Some step numbers, and at each the linear rule that best fits the unclipped actions.
 
     That is [steps, actions, variables]. A regression needs no derivative, so it suits any policy.
@@ -74,7 +77,7 @@ def gain_names(game: Game) -> list[str]:
     return [action + variable for action in actions for variable in game.state_names]
 
 
-def gain_errors(profile: Profile, answer: LinearAnswer, game: Game) -> dict[str, Any]:
+def gain_errors(profile: Profile, answer: LinearAnswer, game: Game) -> Record:
     """The policy's gains beside the best ones, and its worst error in each.
 
     An error's `loss_rate` is the LQ loss for each unit of time that it would cause alone.

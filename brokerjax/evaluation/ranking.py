@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -11,14 +10,14 @@ from brokerjax.evaluation.critic import FORMS, Comparisons
 from brokerjax.evaluation.statistics import describe, wilson_interval
 from brokerjax.evaluation.verdict import verdict
 from brokerjax.exact.answers import LinearAnswer
-from brokerjax.exact.solution import problem_of
-from brokerjax.games.base import Game
+from brokerjax.exact.solution import Problem
+from brokerjax.settings import Record
 
 _TIME_BINS = 10
 _NEGLIGIBLE = 1e-4
 
 
-def _ranking(critic: np.ndarray, nobody: np.ndarray, *, draws: np.ndarray) -> dict[str, Any]:
+def _ranking(critic: np.ndarray, empty: np.ndarray, *, draws: np.ndarray) -> Record:
     """Each critic's view is [seeds, states], and `draws` is [seeds, states, antithetic pairs]."""
     from scipy import stats  # takes half a second, which training is spared
 
@@ -26,7 +25,7 @@ def _ranking(critic: np.ndarray, nobody: np.ndarray, *, draws: np.ndarray) -> di
     noise = special.stdtrit(pairs - 1, 0.975) * draws.std(-1, ddof=1) / np.sqrt(pairs)
     decisive = np.abs(truth) > noise
     # A tie earns half, as a coin would.
-    right, right_without = ((1 + np.sign(view) * np.sign(truth)) / 2 for view in (critic, nobody))
+    right, right_without = ((1 + np.sign(view) * np.sign(truth)) / 2 for view in (critic, empty))
     # States share their seed's critic, so the spread over seeds may be the wider of the two.
     bounds = [wilson_interval(right.sum(), right.size), describe(right.mean(1))["ci95"]]
     with warnings.catch_warnings(action="ignore", category=stats.ConstantInputWarning):
@@ -47,9 +46,12 @@ def _ranking(critic: np.ndarray, nobody: np.ndarray, *, draws: np.ndarray) -> di
     }
 
 
-def _slope_error(step: np.ndarray, errors: np.ndarray, gaps: Any, game: Game) -> dict[str, Any]:
+def _slope_error(
+    step: np.ndarray, errors: np.ndarray, gaps: np.ndarray, problem: Problem
+) -> Record:
     # Q is a parabola of curvature H in the action, so a slope error s moves its peak by s / 2H.
-    answer, tried = problem_of(game).answer, np.arange(step.shape[-1]) % len(gaps)
+    game, answer = problem.dynamics.game, problem.answer
+    tried = np.arange(step.shape[-1]) % len(gaps)
     bend = answer.curvature[step, tried, tried] if isinstance(answer, LinearAnswer) else np.nan
     shift, bins = errors / (2 * bend * gaps[tried]), step * _TIME_BINS // game.steps
     used = np.unique(bins)
@@ -66,14 +68,16 @@ def _without_rounding(differences: np.ndarray) -> np.ndarray:
     return np.where(np.abs(differences) < _NEGLIGIBLE * largest, 0, differences)
 
 
-def summarise_comparisons(seeds: Sequence[Comparisons], gaps: Any, game: Game) -> dict[str, Any]:
+def summarise_comparisons(
+    seeds: Sequence[Comparisons], gaps: np.ndarray, problem: Problem
+) -> Record:
     """Ranking accuracy, slope error and a verdict for one or more seeds' critics."""
-    step, critic, nobody, draws = (np.stack(part) for part in zip(*seeds, strict=True))
-    views = np.array([_without_rounding(critic), _without_rounding(nobody)])
+    step, critic, empty, draws = (np.stack(part) for part in zip(*seeds, strict=True))
+    views = np.array([_without_rounding(critic), _without_rounding(empty)])
     ranking = {form: _ranking(*views[..., i], draws=draws[:, :, i]) for i, form in enumerate(FORMS)}
     errors = (critic - draws.mean(-1))[..., FORMS.index("centred")]
     return {
         "ranking": ranking,
-        "slope_error": _slope_error(step, errors, gaps, game),
+        "slope_error": _slope_error(step, errors, gaps, problem),
         **verdict(ranking["centred"]),
     }

@@ -1,18 +1,16 @@
 """The fixed rules that every result is shown beside: the reference, and the game's baselines."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
 from brokerjax.exact.answers import Answer, LinearAnswer
-from brokerjax.exact.solution import problem_of
-from brokerjax.games.actions import bounds_of, clip
-from brokerjax.games.base import Game
-from brokerjax.games.observation import step_at
+from brokerjax.game.actions import bounds_of, clip
+from brokerjax.game.base import Game
+from brokerjax.game.observation import step_at
 from brokerjax.rollout.policy import LinearPolicy, Policy
+from brokerjax.settings import PyTree
 
 
 class _InGame(Policy):
@@ -26,7 +24,7 @@ class _InGame(Policy):
         """For one path."""
         raise NotImplementedError
 
-    def act(self, carry: Any, observation: jax.Array) -> tuple[Any, jax.Array]:
+    def act(self, carry: PyTree, observation: jax.Array) -> tuple[PyTree, jax.Array]:
         times = observation[0, 0] if self.lockstep else observation[:, 0]
         actions = jax.vmap(self.action, (None if self.lockstep else 0, 0))(
             times, observation[:, 1:]
@@ -48,23 +46,14 @@ class Optimal(_InGame):
         return self.answer.action(step_at(time, self.game.dt, self.game.steps), x[:, None])[0]
 
 
-def linear_policy(game: Game, rule: Any) -> LinearPolicy:
+def linear_policy(game: Game, rule: np.ndarray) -> LinearPolicy:
     return LinearPolicy(rule, game.dt, tuple(game.state_names), bounds_of(game, np))
 
 
-def reference_policy(game: Game) -> Policy | None:
-    """The optimum of the simplified game, clipped to the bounds."""
-    answer = problem_of(game := game.simplified()).answer
-    if isinstance(answer, LinearAnswer):
-        return linear_policy(game, answer.rule)
-    return None if answer is None else Optimal(game, answer)
-
-
-def fixed_rules(game: Game) -> dict[str, Policy]:
-    reference, own = reference_policy(game), game.own_baselines()
-    baselines: dict[str, Policy] = (
-        {name: linear_policy(game, rule) for name, rule in own.items()}
-        if own
-        else {name: Baseline(game, name) for name in game.baselines}
+def reference_policy(game: Game, answer: Answer) -> Policy:
+    """The optimum, clipped to the bounds."""
+    return (
+        linear_policy(game, answer.rule)
+        if isinstance(answer, LinearAnswer)
+        else Optimal(game, answer)
     )
-    return baselines if reference is None else {"reference": reference, **baselines}

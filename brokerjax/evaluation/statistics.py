@@ -4,30 +4,14 @@ Every seed meets the same test paths, so their error does not average out over s
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-Record = dict[str, Any]
-HEADLINE = ("payoff", "regret", "lq_loss", "action_rmse")
-_SIZES = (
-    "regret",
-    "lq_loss",
-    "rmse",
-    "_rms",
-    "_std",
-    "share",
-    "_cost",
-    "correction",
-    "from_log",
-    "side_log",
-)
-
-
-def cannot_be_negative(measure: str) -> bool:
-    return measure.endswith(_SIZES)
+from brokerjax.evaluation.measures import ANY, HEADLINE, MEASURES
+from brokerjax.settings import Record
 
 
 def t_interval(centre: float, standard_error: float, freedom: float) -> list[float]:
@@ -92,17 +76,19 @@ def difference_over_seeds(first: Seeds, second: Seeds) -> Record:
     return {"mean": mean, "ci95": interval, "paired": False}
 
 
-def with_path_error(over_seeds: Record, reaches: ArrayLike, floor: float = -np.inf) -> Record:
+def with_path_error(
+    over_seeds: Record, reaches: ArrayLike, limits: tuple[float, float] = ANY
+) -> Record:
     """Widen an interval over seeds by how far the paths' error `reaches` below and above."""
     mean, (low, high) = over_seeds["mean"], over_seeds["ci95"]
     below, above = np.hypot([mean - low, high - mean], reaches)
     return over_seeds | {
-        "ci95": [np.maximum(mean - below, floor), mean + above],
-        "ci95_over_seeds": [np.maximum(low, floor), high],
+        "ci95": list(np.clip([mean - below, mean + above], *limits)),
+        "ci95_over_seeds": list(np.clip([low, high], *limits)),
     }
 
 
-def path_reaches(tests: Sequence[Mapping[str, Any]], name: str) -> np.ndarray:
+def path_reaches(tests: Sequence[Record], name: str) -> np.ndarray:
     """How far the error of a mean over seeds on common paths reaches below and above it.
 
     It is the mean of the seeds' own reaches: exact if they err together, and otherwise too wide.
@@ -113,13 +99,12 @@ def path_reaches(tests: Sequence[Mapping[str, Any]], name: str) -> np.ndarray:
     return np.nan_to_num(reaches.sum(0) / max(len(tests), 1))
 
 
-def summarise_measure(tests: Sequence[Mapping[str, Any]], name: str, learns: bool) -> Record:
+def summarise_measure(tests: Sequence[Record], name: str, learns: bool) -> Record:
     seeds = Seeds(dict(enumerate(np.array([test.get(name) for test in tests], float))), learns)
-    floor = 0 if cannot_be_negative(name) else -np.inf
-    return with_path_error(seeds.describe(), path_reaches(tests, name), floor)
+    return with_path_error(seeds.describe(), path_reaches(tests, name), MEASURES[name].limits)
 
 
-def summarise_seeds(tests: Sequence[Mapping[str, Any]], learns: bool) -> Record:
+def summarise_seeds(tests: Sequence[Record], learns: bool) -> Record:
     """Each number in the seeds' measures, described over seeds and paths together."""
     names = dict.fromkeys(HEADLINE)
     for test in tests:

@@ -7,29 +7,28 @@ density over that of the whole mixture (Veach and Guibas's balance heuristic). N
 all paths over plain ones, so the estimates are unbiased, and safe for any policy.
 """
 
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from brokerjax.exact.answers import LinearAnswer
-from brokerjax.exact.solution import action_laws, problem_of
-from brokerjax.games.actions import bounds_of
-from brokerjax.games.base import Game
-from brokerjax.platforms import full_precision
+from brokerjax.compute.devices import full_precision
+from brokerjax.exact.answers import Answer, LinearAnswer
+from brokerjax.exact.solution import action_laws
+from brokerjax.game.actions import bounds_of
+from brokerjax.game.dynamics import Dynamics
 
 TIMES = 12
 _SHIFTS = 2 * TIMES
-# In standard deviations. The loss grows with the excess, so paths past the limit count most.
+# A shift aims this many standard deviations past the limit, since the loss grows with the excess.
 _OVERSHOOT = 0.5
 _FARTHEST = 6
 
 
 class Tail(NamedTuple):
-    directions: Any  # [steps, shocks, shifts], each of unit length
-    lengths: Any  # [shifts]
+    directions: np.ndarray  # [steps, shocks, shifts], each of unit length
+    lengths: np.ndarray  # [shifts]
 
 
 def shifted_paths(plain: int) -> int:
@@ -37,11 +36,10 @@ def shifted_paths(plain: int) -> int:
     return _SHIFTS * -(-plain // (2 * _SHIFTS))
 
 
-@lru_cache(maxsize=8)
-def tail_of(game: Game) -> Tail | None:
+def tail_of(dynamics: Dynamics, answer: Answer | None) -> Tail | None:
     """Shifts toward either side's nearest bound, for times that crowd toward the horizon."""
-    (dynamics, answer), bounds = problem_of(game), bounds_of(game, np)
-    if bounds is None or not isinstance(answer, LinearAnswer) or not game.shocks:
+    game, bounds = dynamics.game, bounds_of(dynamics.game, np)
+    if bounds is None or not isinstance(answer, LinearAnswer) or not dynamics.shocks:
         return None
     numbers = game.steps - np.geomspace(1, max(1, game.steps / 2), TIMES).round().astype(int)
     means, slopes = action_laws(dynamics, answer, numbers)
@@ -58,8 +56,7 @@ def tail_of(game: Game) -> Tail | None:
 def shift(
     tail: Tail, plain: int, numbers: jax.Array, shocks: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
-    """The shocks of the paths with these `numbers`, of which those from `plain` on are shifted,
-    and the paths' weights."""
+    """The shocks and weights of the paths with these `numbers`. Those from `plain` on move."""
     extra, count = shifted_paths(plain), tail.directions.shape[1]
     is_chosen = (numbers >= plain) & (numbers % _SHIFTS == jnp.arange(_SHIFTS)[:, None])
     directions, lengths = tail.directions.reshape(-1, _SHIFTS), tail.lengths[:, None]

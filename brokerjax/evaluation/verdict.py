@@ -4,11 +4,10 @@ Only the centred form counts. Near a good policy every large deviation is worse,
 merely prefers its policy's own action is always right one-sided.
 """
 
-from collections.abc import Mapping
-from typing import Any
+from brokerjax.settings import Record
 
 
-def verdict(centred: Mapping[str, Any]) -> dict[str, Any]:
+def verdict(centred: Record) -> Record:
     accuracy, (low, high) = centred["accuracy"], centred["ci95"]
     # Below a half, even a coin would beat the empty critic.
     bar = max(centred["accuracy_without_critic"], 0.5)

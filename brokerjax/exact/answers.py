@@ -1,19 +1,25 @@
 """The answer key as the evaluator meets it. States are [variables, paths]."""
 
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 
-from brokerjax.games.base import Game
-from brokerjax.games.linear import linear_action
+from brokerjax.game.base import Game
+from brokerjax.game.linear import linear_action
 from brokerjax.pytrees import row_of
+from brokerjax.settings import PyTree
+
+
+class NoAnswer(NamedTuple):
+    reason: str
 
 
 class Answer(Protocol):
     @property
-    def value(self) -> Any:
+    def value(self) -> np.ndarray:
         """The optimum's expected payoff."""
 
     def action(self, number: jax.Array | int, x: jax.Array) -> jax.Array:
@@ -26,9 +32,9 @@ class Answer(Protocol):
 class LinearAnswer(struct.PyTreeNode):
     """Of a linear-quadratic game without its action bounds. Its regret is the LQ loss."""
 
-    rule: Any  # [steps, actions, variables + 1]
-    curvature: Any  # [steps, actions, actions]
-    value: Any
+    rule: np.ndarray  # [steps, actions, variables + 1]
+    curvature: np.ndarray  # [steps, actions, actions]
+    value: np.ndarray
 
     def action(self, number: jax.Array | int, x: jax.Array) -> jax.Array:
         return linear_action(row_of(self.rule, number), x)
@@ -42,12 +48,13 @@ class OwnAnswer(struct.PyTreeNode):
     """What a game's `solve` returned."""
 
     game: Game
-    value: Any
-    table: Any
+    value: np.ndarray
+    table: PyTree
 
     def action(self, number: jax.Array | int, x: jax.Array) -> jax.Array:
         row = row_of(self.table, number)
         return jax.vmap(lambda x: jnp.asarray(self.game.best_action(row, x), float), -1)(x)
 
     def regret(self, number: jax.Array | int, x: jax.Array, action: jax.Array) -> jax.Array:
-        return jax.vmap(self.game.regret, (None, -1, 0))(row_of(self.table, number), x, action)
+        row = row_of(self.table, number)
+        return jnp.asarray(jax.vmap(self.game.regret, (None, -1, 0))(row, x, action))

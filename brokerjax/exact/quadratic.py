@@ -3,13 +3,14 @@
 Constant and linear terms come from a last state variable that is always 1.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from brokerjax.games.base import RewardForm
-from brokerjax.games.dynamics import Dynamics
+from brokerjax.game.base import RewardForm
+from brokerjax.game.dynamics import Dynamics
+from brokerjax.settings import PyTree
 
 _LEAST_TRIALS = 4096
 _TOLERANCE = 1e-6
@@ -25,11 +26,11 @@ class QuadraticGame(NamedTuple):
 
 
 def _step(
-    dynamics: Dynamics, form: RewardForm, number: jax.Array | int, row: Any, point: jax.Array
-) -> Any:
+    dynamics: Dynamics, form: RewardForm, number: jax.Array | int, row: PyTree, point: jax.Array
+) -> tuple[jax.Array, jax.Array]:
     """The next state and the reward at a `point`: a state, an action and a shock end to end."""
     game = dynamics.game
-    x, action, shock = jnp.split(point, [len(game.state_names), len(point) - game.shocks])
+    x, action, shock = jnp.split(point, [len(game.state_names), len(point) - dynamics.shocks])
     state = dynamics.start(shock[:, None])._replace(x=x[:, None])
     unbounded = dynamics.replace(is_bounded=False)
     after, outcome = unbounded.step(number, row, state, action[None], shock[:, None])
@@ -37,13 +38,13 @@ def _step(
 
 
 def _expansion(
-    dynamics: Dynamics, form: RewardForm, number: jax.Array | int, row: Any
-) -> tuple[Any, Any]:
+    dynamics: Dynamics, form: RewardForm, number: jax.Array | int, row: PyTree
+) -> tuple[jax.Array, jax.Array]:
     """The next state and the reward as a linear and a quadratic form in (point, 1)."""
     game = dynamics.game
-    origin = jnp.zeros(len(game.state_names) + len(game.action_names) + game.shocks)
+    origin = jnp.zeros(len(game.state_names) + len(game.action_names) + dynamics.shocks)
 
-    def first_order(point: jax.Array) -> Any:
+    def first_order(point: jax.Array) -> PyTree:
         (after, reward), pull = jax.vjp(lambda at: _step(dynamics, form, number, row, at), point)
         (gradient,) = pull((jnp.zeros_like(after), jnp.ones_like(reward)))
         return (after, gradient), (after, reward, gradient)
@@ -60,7 +61,7 @@ def quadratic_game(dynamics: Dynamics, form: RewardForm = "terminal") -> Quadrat
         jnp.arange(game.steps), dynamics.table
     )
     first_shock = states + len(game.action_names)
-    one = first_shock + game.shocks
+    one = first_shock + dynamics.shocks
     z, shocks = (
         jnp.array([*range(states), one, *range(states, first_shock)]),
         slice(first_shock, one),
@@ -68,7 +69,7 @@ def quadratic_game(dynamics: Dynamics, form: RewardForm = "terminal") -> Quadrat
     moves = jnp.concatenate([moves, jnp.zeros_like(moves[:, :1]).at[..., one].set(1)], 1)
     of_shocks = jnp.trace(rewards[:, shocks, shocks], axis1=1, axis2=2)
     rewards = rewards.at[:, one, one].add(of_shocks)
-    start = dynamics.start(jnp.zeros((game.shocks, 1))).x[:, 0]
+    start = dynamics.start(jnp.zeros((dynamics.shocks, 1))).x[:, 0]
     return QuadraticGame(
         moves[..., z], moves[..., shocks], rewards[:, z][..., z], jnp.append(start, 1)
     )
@@ -82,7 +83,7 @@ def misfits(dynamics: Dynamics) -> tuple[jax.Array, jax.Array]:
     game = dynamics.game
     trials = max(4, -(-_LEAST_TRIALS // game.steps))
 
-    def at_step(row: Any) -> tuple[jax.Array, jax.Array]:
+    def at_step(row: PyTree) -> tuple[jax.Array, jax.Array]:
         number = row[0]
         moves, rewards = _expansion(dynamics, "terminal", *row)
         sign_key, size_key = jax.random.split(jax.random.key(number, impl="threefry2x32"))

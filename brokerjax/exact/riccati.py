@@ -3,21 +3,22 @@
 A rule is [steps, actions, y], for y = (x, 1).
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from brokerjax.exact.quadratic import QuadraticGame
+from brokerjax.settings import PyTree
 
 
 class Optimum(NamedTuple):
     """Missing the best action, rule[n] y, by d costs dᵀ curvature[n] d in expectation."""
 
-    rule: Any
-    curvature: Any
-    values: Any  # [steps, y, y]: V_n(x) = yᵀ values[n] y
-    value: Any
+    rule: jax.Array
+    curvature: jax.Array
+    values: jax.Array  # [steps, y, y]: V_n(x) = yᵀ values[n] y
+    value: jax.Array
 
 
 class ExactScore(NamedTuple):
@@ -30,7 +31,7 @@ def optimum(game: QuadraticGame) -> Optimum:
     """The backward Riccati recursion. It is an optimum only if all curvature is positive."""
     size = len(game.start)
 
-    def earlier(later: jax.Array, matrices: tuple[jax.Array, ...]) -> tuple[jax.Array, Any]:
+    def earlier(later: jax.Array, matrices: tuple[jax.Array, ...]) -> tuple[jax.Array, PyTree]:
         transition, loading, reward = matrices
         q = reward + transition.T @ later @ transition
         curvature, pull = -q[size:, size:], q[size:, :size]
@@ -64,7 +65,7 @@ def score_rule(game: QuadraticGame, best: Optimum, rule: jax.Array) -> ExactScor
     return ExactScore(rewards.sum(), losses.sum(), jnp.sqrt(squares.mean()))
 
 
-def action_laws(game: QuadraticGame, rule: jax.Array, numbers: jax.Array) -> tuple[Any, Any]:
+def action_laws(game: QuadraticGame, rule: jax.Array, numbers: jax.Array) -> tuple[jax.Array, ...]:
     """The rule's actions at the steps `numbers`: their means, and their slopes in every shock.
 
     They are [numbers, actions] and [steps, shocks, numbers, actions].

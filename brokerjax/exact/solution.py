@@ -3,22 +3,22 @@
 Results leave as NumPy arrays: outside `jax.enable_x64`, JAX would truncate them to float32.
 """
 
-from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
+from brokerjax.compute.devices import in_float64, on_host
+from brokerjax.compute.programs import Program, on_host_in_float64
 from brokerjax.errors import InputError
 from brokerjax.exact import riccati
-from brokerjax.exact.answers import Answer, LinearAnswer, OwnAnswer
+from brokerjax.exact.answers import Answer, LinearAnswer, NoAnswer, OwnAnswer
 from brokerjax.exact.quadratic import misfits, quadratic_game
-from brokerjax.games.base import Game, NoAnswer, RewardForm
-from brokerjax.games.checks import check_method, examples
-from brokerjax.games.dynamics import Dynamics
-from brokerjax.platforms import in_float64, on_host
-from brokerjax.programs import Program
+from brokerjax.game.base import Game, RewardForm
+from brokerjax.game.checks import check_method, examples
+from brokerjax.game.dynamics import Dynamics
 from brokerjax.pytrees import as_float32, take
+from brokerjax.settings import PyTree
 
 
 class Problem(NamedTuple):
@@ -28,39 +28,25 @@ class Problem(NamedTuple):
     answer: Answer | None
 
 
-def run_exactly(program: Program, *arguments: Any) -> Any:
-    with in_float64(), on_host():
-        return jax.device_get(program(*jax.tree.map(np.asarray, arguments)))
+def _optimum(form: RewardForm, dynamics: Dynamics) -> riccati.Optimum:
+    return riccati.optimum(quadratic_game(dynamics, form))
 
 
-def prepare_exactly(program: Program, *arguments: Any) -> None:
-    with in_float64(), on_host():
-        program.prepare(*jax.tree.map(np.asarray, arguments))
+def _action_laws(dynamics: Dynamics, rule: jax.Array, numbers: jax.Array) -> PyTree:
+    return riccati.action_laws(quadratic_game(dynamics), rule, numbers)
 
 
-@cache
-def _solver(form: RewardForm) -> Program:
-    return Program(
-        lambda d: tuple(riccati.optimum(quadratic_game(d, form))), "optimum", form, tuning="some"
-    )
+def _score_rule(dynamics: Dynamics, best: riccati.Optimum, rule: jax.Array) -> riccati.ExactScore:
+    return riccati.score_rule(quadratic_game(dynamics), best, rule)
 
 
-_misfits = Program(misfits, "misfits", tuning="some")
-_laws = Program(
-    lambda d, *rest: riccati.action_laws(quadratic_game(d), *rest), "laws", tuning="some"
-)
-_scorer = Program(
-    lambda d, *rest: tuple(riccati.score_rule(quadratic_game(d), *rest)), "rule", tuning="some"
-)
+def optimiser(form: RewardForm = "terminal") -> Program[riccati.Optimum]:
+    """From the dynamics of a game that is known to be linear-quadratic to its optimum."""
+    return on_host_in_float64(_optimum, form)
 
 
-def optimum_of(dynamics: Dynamics, form: RewardForm = "terminal") -> riccati.Optimum:
-    """For a game that is known to be linear-quadratic."""
-    return riccati.Optimum(*run_exactly(_solver(form), dynamics))
-
-
-def prepare_optimum(dynamics: Dynamics) -> None:
-    prepare_exactly(_solver("terminal"), dynamics)
+def linear_answer(best: riccati.Optimum) -> LinearAnswer:
+    return LinearAnswer(*map(np.asarray, (best.rule, best.curvature, best.value)))
 
 
 def is_concave(found: riccati.Optimum) -> bool:
@@ -68,14 +54,14 @@ def is_concave(found: riccati.Optimum) -> bool:
     return bool((np.linalg.eigvalsh(np.nan_to_num(found.curvature, nan=1)) > 0).all())
 
 
-def action_laws(dynamics: Dynamics, answer: LinearAnswer, numbers: np.ndarray) -> Any:
+def action_laws(dynamics: Dynamics, answer: LinearAnswer, numbers: np.ndarray) -> PyTree:
     """The mean of the unclipped optimal action at some steps, and its slope in every shock."""
-    return run_exactly(_laws, dynamics, answer.rule, numbers)
+    return on_host_in_float64(_action_laws)(dynamics, answer.rule, numbers)
 
 
 def score_rule(dynamics: Dynamics, rule: np.ndarray) -> riccati.ExactScore:
     """The exact payoff, LQ loss and action RMSE of an unclipped linear rule."""
-    return riccati.ExactScore(*run_exactly(_scorer, dynamics, optimum_of(dynamics), rule))
+    return on_host_in_float64(_score_rule)(dynamics, optimiser()(dynamics), rule)
 
 
 def _own_answer(game: Game) -> OwnAnswer | None:
@@ -95,10 +81,10 @@ def _own_answer(game: Game) -> OwnAnswer | None:
     return OwnAnswer(game, value, table)
 
 
-def _linear_answer(dynamics: Dynamics) -> LinearAnswer | NoAnswer:
+def _riccati_answer(dynamics: Dynamics) -> LinearAnswer | NoAnswer:
     game = dynamics.game
     try:
-        moves, rewards = run_exactly(_misfits, dynamics)
+        moves, rewards = on_host_in_float64(misfits)(dynamics)
     except (ValueError, TypeError, NotImplementedError) as error:
         return NoAnswer(f"its step cannot be differentiated twice in float64 ({error!r:.200})")
     if moves.any():
@@ -111,46 +97,14 @@ def _linear_answer(dynamics: Dynamics) -> LinearAnswer | NoAnswer:
         number = rewards.argmax()
         methods = "`step` and `final_reward`" if number == game.steps - 1 else "`step`"
         return NoAnswer(f"at step {number}, the reward from {methods} is not quadratic")
-    found = optimum_of(dynamics)
+    found = optimiser()(dynamics)
     if not (is_concave(found) and all(np.isfinite(part).all() for part in found)):
         return NoAnswer("it is linear-quadratic, but its payoff has no single finite maximum")
-    return LinearAnswer(found.rule, found.curvature, found.value)
+    return linear_answer(found)
 
 
-@lru_cache(maxsize=32)
-def solve_game(game: Game) -> tuple[Dynamics, Answer | NoAnswer]:
-    """Raises `InputError` if the game cannot be played."""
-    dynamics = game.dynamics()
+def find_answer(dynamics: Dynamics) -> Answer | NoAnswer:
+    """The game's own answer if it brings one, or else that of a linear-quadratic game."""
     with in_float64(), on_host():
-        answer = game.own_answer() or _own_answer(game)
-    if isinstance(answer := answer or _linear_answer(dynamics), NoAnswer) and game.must_be_solved:
-        raise InputError(f"These game.* values are ill-posed for {game.name}: {answer.reason}.")
-    return dynamics, answer
-
-
-def problem_of(game: Game) -> Problem:
-    dynamics, answer = solve_game(game)
-    return Problem(dynamics, None if isinstance(answer, NoAnswer) else answer)
-
-
-def value_of(game: Game) -> float | None:
-    answer = problem_of(game).answer
-    return None if answer is None else float(answer.value)
-
-
-def training_values(game: Game, form: RewardForm) -> np.ndarray | None:
-    """The optimal values of a training reward, in a linear-quadratic game.
-
-    Refuses a form that the game lacks, or that can be raised without bound.
-    """
-    if form not in game.reward_forms:
-        raise InputError(f"{game.name} has no {form} reward. Use {' or '.join(game.reward_forms)}.")
-    dynamics, answer = problem_of(game.simplified())
-    if not isinstance(answer, LinearAnswer):
-        return None
-    if not is_concave(found := optimum_of(dynamics, form)):
-        raise InputError(
-            f"agent.reward={form} has no optimum on a grid of {game.steps} steps: "
-            "it pays for churning. Train on more steps or use agent.reward=terminal."
-        )
-    return found.values
+        own = _own_answer(dynamics.game)
+    return own or _riccati_answer(dynamics)

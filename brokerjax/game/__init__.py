@@ -1,1 +1,1 @@
-"""Where a user's piece imports its base class from."""
+"""What a game is: its class, its actions, its checks, and how the simulator steps it."""

@@ -1,1 +1,1 @@
-"""Games: what one must provide, and those that come with the package."""
+"""The short built-in games, one a file."""

@@ -1,12 +1,12 @@
 """Selling a position (Almgren and Chriss 2001), with a signal and transient impact."""
 
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import jax.numpy as jnp
 from jax import Array
 from pydantic import model_validator
 
-from brokerjax.games.base import Game, GridSteps
+from brokerjax.game.base import Game, GridSteps, Vector
 from brokerjax.settings import NonNegative, Positive, Real
 
 
@@ -34,14 +34,14 @@ class Execution(Game):
         return abs(self.initial_inventory) / self.horizon or 10.0
 
     @property
-    def action_bounds(self) -> Any:
+    def action_bounds(self) -> tuple[float, float] | None:
         return None if self.action_limit is None else (-self.action_limit, self.action_limit)
 
     @property
     def risk_penalty(self) -> tuple[str, float]:
         return "running_penalty", self.execution_cost / self.horizon**2
 
-    def start(self) -> Any:
+    def start(self) -> Vector:
         return [self.initial_inventory, 0.0, 0.0]
 
     def _trade(self, state: Array, speed: Array) -> tuple[Array, Array, Array]:
@@ -50,7 +50,7 @@ class Execution(Game):
         held, push = inventory + speed * self.dt, self.impact * speed - self.resilience * impact
         return held, push, held * (signal + push) - self.execution_cost * speed**2
 
-    def step(self, time: Array, state: Array, action: Array, shock: Array) -> tuple[Any, Any]:
+    def step(self, time: Array, state: Array, action: Array, shock: Array) -> tuple[Vector, Array]:
         (inventory, impact, signal), dt = state, self.dt
         held, push, earnings = self._trade(state, action[0])
         news = self.signal_volatility * jnp.sqrt(dt) * shock[0]
@@ -64,7 +64,7 @@ class Execution(Game):
         held, _, earnings = self._trade(state, action[0])
         return earnings * self.dt + held * self.price_volatility * jnp.sqrt(self.dt) * shock[1]
 
-    def even(self, time: Array, state: Array) -> Any:
+    def even(self, time: Array, state: Array) -> Vector:
         return [-state[0] / (self.horizon - time)]
 
     @model_validator(mode="after")

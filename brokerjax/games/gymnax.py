@@ -11,11 +11,11 @@ import numpy as np
 from pydantic import create_model
 
 from brokerjax.errors import InputError
-from brokerjax.games.actions import bounds_of, clip
-from brokerjax.games.base import Game, GridSteps, NoAnswer
-from brokerjax.games.dynamics import Dynamics, Outcome, State
+from brokerjax.game.actions import bounds_of, clip
+from brokerjax.game.base import Game, GridSteps, Vector
+from brokerjax.game.dynamics import Dynamics, Outcome, State
 from brokerjax.pytrees import select
-from brokerjax.settings import Real
+from brokerjax.settings import PyTree, Real
 from brokerjax.user_code import resolve
 
 
@@ -32,30 +32,26 @@ class GymnaxGame(Game):
     shocks: ClassVar = 2
 
     @property
-    def parameters(self) -> Any:
+    def parameters(self) -> PyTree:
         own = {name: getattr(self, key) for name, key in self.keys.items()}
         return self.environment.default_params.replace(max_steps_in_episode=self.steps, **own)
 
     @property
-    def action_bounds(self) -> Any:
+    def action_bounds(self) -> tuple[Vector, ...]:
         space = self.environment.action_space(self.parameters)
         return tuple(side.ravel() if np.ndim(side) else side for side in (space.low, space.high))
 
     @property
-    def action_scale(self) -> Any:
+    def action_scale(self) -> np.ndarray:
         low, high = bounds_of(self, np) or (-np.inf, np.inf)
         return np.where(np.isfinite(high - low), (high - low) / 4, 1)
 
-    def dynamics(self) -> Dynamics:
-        return GymnaxDynamics(self)
-
-    def own_answer(self) -> NoAnswer:
-        return NoAnswer("a gymnax environment keeps its state to itself")
-
 
 class GymnaxDynamics(Dynamics):
+    game: GymnaxGame
+
     @staticmethod
-    def _state(observation: Any, inner: Any, has_ended: Any) -> State:
+    def _state(observation: PyTree, inner: PyTree, has_ended: jax.Array | int) -> State:
         x = jnp.append(jnp.ravel(observation), has_ended).astype(float)
         # One width for each kind, so that every step leaves the types as it found them.
         kinds = {"f": float, "i": int, "u": jnp.uint32, "b": bool}
@@ -71,7 +67,12 @@ class GymnaxDynamics(Dynamics):
         return jax.vmap(one_path, -1, -1)(shock)
 
     def step(
-        self, number: jax.Array | int, row: Any, state: State, action: jax.Array, shock: jax.Array
+        self,
+        number: jax.Array | int,
+        row: PyTree,
+        state: State,
+        action: jax.Array,
+        shock: jax.Array,
     ) -> tuple[State, Outcome]:
         environment, parameters = self.game.environment, self.game.parameters
         shape = environment.action_space(parameters).shape

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from pydantic import Field, model_validator
 
-from brokerjax.games.base import Game, GridSteps
+from brokerjax.game.base import Game, GridSteps, Vector
 from brokerjax.settings import Count, NonNegative, Positive
 
 SIDES = (1, -1)  # what a fill of the bid and of the ask does to the inventory
@@ -39,7 +39,7 @@ class MarketMaking(Game):
     def fewest_steps(self) -> int:
         return math.ceil(2 * self.arrival_rate * self.horizon)
 
-    def start(self) -> Any:
+    def start(self) -> Vector:
         return [0.0]
 
     def _chances(self, inventory: Any, depths: Any, xp: Any = jnp) -> Any:
@@ -47,10 +47,10 @@ class MarketMaking(Game):
         has_room = xp.array(SIDES) * inventory < self.inventory_limit
         return self.arrival_rate * self.dt * xp.exp(-self.fill_decay * depths) * has_room
 
-    def _fills(self, state: Array, depths: Any, shock: Array) -> Array:
+    def _fills(self, state: Array, depths: Array, shock: Array) -> Array:
         return jax.scipy.special.ndtr(jnp.array(SIDES) * shock[0]) < self._chances(state[0], depths)
 
-    def step(self, time: Array, state: Array, action: Array, shock: Array) -> tuple[Any, Any]:
+    def step(self, time: Array, state: Array, action: Array, shock: Array) -> tuple[Vector, Array]:
         fills = self._fills(state, action, shock)
         reward = (action * fills).sum() - self.running_penalty * state[0] ** 2 * self.dt
         return state + (jnp.array(SIDES) * fills).sum(), reward
@@ -64,10 +64,10 @@ class MarketMaking(Game):
             state[0] + (jnp.array(SIDES) * fills).sum()
         ) * move * shock[1]
 
-    def constant(self, time: Array, state: Array) -> Any:
+    def constant(self, time: Array, state: Array) -> Vector:
         return [1 / self.fill_decay] * 2
 
-    def solve(self) -> tuple[float, Any]:
+    def solve(self) -> tuple[float, np.ndarray]:
         """Backwards over every inventory. A row is what a purchase adds to the next value."""
         inventories = np.arange(-self.inventory_limit, self.inventory_limit + 1)
         values, rows = -self.terminal_penalty * inventories**2.0, []
@@ -87,7 +87,7 @@ class MarketMaking(Game):
         return jnp.maximum(1 / self.fill_decay - self._gains(row, state), 0)
 
     def regret(self, row: Array, state: Array, action: Array) -> Array:
-        def worth(depths: Any) -> Array:
+        def worth(depths: Array) -> Array:
             return self._chances(state[0], depths) * (depths + self._gains(row, state))
 
         return jnp.maximum(worth(self.best_action(row, state)) - worth(action), 0).sum()

@@ -1,12 +1,12 @@
 """Trading several assets on signals, and ending flat (Gârleanu and Pedersen 2013)."""
 
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import jax.numpy as jnp
 from jax import Array
 from pydantic import Field, model_validator
 
-from brokerjax.games.base import Game, GridSteps
+from brokerjax.game.base import Game, GridSteps, Vector
 from brokerjax.settings import NonNegative, Positive, Real
 
 _LISTS = ("execution_costs", "price_volatilities", "signal_reversions", "signal_volatilities")
@@ -50,7 +50,7 @@ class Portfolio(Game):
     def shocks(self) -> int:
         return self.assets + 1  # each signal's, and that of the portfolio's value
 
-    def start(self) -> Any:
+    def start(self) -> Vector:
         return [*self.initial_inventories, *[0.0] * self.assets]
 
     def _variance(self, inventories: Array) -> Array:
@@ -62,7 +62,7 @@ class Portfolio(Game):
         held, signals = state[: self.assets] + speeds * self.dt, state[self.assets :]
         return held, (held * signals - jnp.array(self.execution_costs) * speeds**2).sum()
 
-    def step(self, time: Array, state: Array, action: Array, shock: Array) -> tuple[Any, Any]:
+    def step(self, time: Array, state: Array, action: Array, shock: Array) -> tuple[Vector, Array]:
         (inventories, signals), (held, earnings) = jnp.split(state, 2), self._trade(state, action)
         news = jnp.array(self.signal_volatilities) * jnp.sqrt(self.dt) * shock[:-1]
         signals = (1 - jnp.array(self.signal_reversions) * self.dt) * signals + news
@@ -77,7 +77,7 @@ class Portfolio(Game):
         variance = jnp.maximum(self._variance(held), 0) * self.dt
         return earnings * self.dt + jnp.sqrt(variance) * shock[-1]
 
-    def even(self, time: Array, state: Array) -> Any:
+    def even(self, time: Array, state: Array) -> Vector:
         return -state[: self.assets] / (self.horizon - time)
 
     @model_validator(mode="after")

@@ -1,1 +1,1 @@
-"""A desk's logs: their files, and what can be estimated from them."""
+"""Tables from files: reading them, ingesting fills and quotes, and splitting them by day."""

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from brokerjax.errors import InputError
-from brokerjax.games.base import MAX_STEPS
+from brokerjax.game.base import MAX_STEPS
 from brokerjax.logs.cells import DAY, SECOND
 from brokerjax.logs.events import Fills, Quotes
 from brokerjax.logs.schema import FILLS, MAX_ROWS

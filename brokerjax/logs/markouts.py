@@ -1,20 +1,17 @@
 """Telling informed clients by their mark-outs: how the midprice moves their way after a fill."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse, special
 
 from brokerjax.logs.cells import DAY
 from brokerjax.logs.events import Fills, Quotes
+from brokerjax.settings import Record
 
 # Fills close in time share one move of the price, so errors are taken over blocks of many delays.
 _DELAYS_A_BLOCK, _FEWEST_BLOCKS = 4, 10
 
 
-def mark_outs(
-    fills: Fills, quotes: Quotes, delay: int, clients: dict[str, int]
-) -> list[dict[str, Any]]:
+def mark_outs(fills: Fills, quotes: Quotes, delay: int, clients: dict[str, int]) -> list[Record]:
     """Each client's, for each unit traded. All intervals hold together with 95% (Bonferroni)."""
     later = np.minimum(fills.times + delay, (fills.times // DAY + 1) * DAY - 1)
     moves = quotes.midprices[quotes.latest(later)] - quotes.midprices[quotes.latest(fills.times)]

@@ -14,7 +14,7 @@ FILLS = {
     "informed_flow": "informed_fill_price",
     "uninformed_flow": "uninformed_fill_price",
 }
-COSTS = dict(zip(FILLS, ("execution_cost", "informed_fee", "uninformed_fee"), strict=True))
+
 REQUIRED = ("episode", "time", "midprice", "inventory", *FILLS, *FILLS.values())
 OPTIONAL = ("signal", "reward")
 MAX_ROWS = 200_000_000

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from brokerjax.errors import InputError
-from brokerjax.games.base import MAX_STEPS
+from brokerjax.game.base import MAX_STEPS
 from brokerjax.logs import cells
 from brokerjax.logs.files import naming, read_batches
 from brokerjax.logs.prices import mend_prices

@@ -1,1 +1,1 @@
-"""Input scaling, actors and critics."""
+"""A policy as an encoder, an actor, a distribution and a critic."""

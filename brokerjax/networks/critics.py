@@ -1,121 +1,77 @@
-"""Critics: of the state, or of the state and the action. Their weights are the policy's."""
+"""Critics: of the state, or of the state and the action."""
 
-from typing import Any
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 
-from brokerjax.games.actions import clip
 from brokerjax.networks.encoder import Features
-from brokerjax.networks.modules import ActionValue, Level, Memory, Network
-from brokerjax.networks.policy import Carry, NetworkPolicy, Weights, one_step
+from brokerjax.networks.modules import ActionValue, Level, Memory, Network, apply
+from brokerjax.networks.settings import NetworkSettings
+from brokerjax.networks.weights import Weights
 
 
-def value_unit(policy: NetworkPolicy) -> Any:
-    """The money that one unit of the critic's output stands for."""
-    money = policy.encoder.units.money if policy.settings.scale_outputs else 1.0
-    return money if policy.critic is None else money / policy.critic.reward_scale
-
-
-def fresh_level(policy: NetworkPolicy, key: jax.Array) -> Weights:
-    """A critic that is fitted to the twins' difference needs a level beside it."""
-    return {"level": Level(policy.settings).init(key, policy.example_inputs()[1])}
-
-
-def level_output(policy: NetworkPolicy, features: Features) -> Any:
-    if "level" not in policy.weights:
-        return 0.0
-    return Level(policy.settings).apply(policy.weights["level"], features)
-
-
-def executed(policy: NetworkPolicy, actions: jax.Array) -> jax.Array:
-    """Actions in network units, as the game would clip them."""
-    return clip(actions, policy.limits)
-
-
-class StateCritic(struct.PyTreeNode):
+class Critic(struct.PyTreeNode):
+    settings: NetworkSettings = struct.field(pytree_node=False)
     reward_scale: jax.Array | float = 1.0
+    abilities: ClassVar[tuple[str, ...]] = ("value",)
 
+    def init_level(self, key: jax.Array, features: Features) -> Weights:
+        """A critic that is fitted to the twins' difference needs a level beside it."""
+        return Weights(level=Level(self.settings).init(key, features))
+
+    def level(self, weights: Weights, features: Features) -> jax.Array | float:
+        return (
+            0.0 if weights.level is None else apply(Level(self.settings), weights.level, features)
+        )
+
+
+class StateCritic(Critic):
     @property
-    def abilities(self) -> tuple[str, ...]:
-        return ("value",)
+    def _network(self) -> Network:
+        return Network(self.settings, self.settings.critic)
 
-    def fresh(self, policy: NetworkPolicy, key: jax.Array) -> Weights:
-        carry, features = policy.example_inputs()
-        network = Network(policy.settings, policy.settings.critic)
-        return {"critic": network.init(key, carry.critic_memory, features)}
+    def init(self, key: jax.Array, memory: Memory, features: Features) -> Weights:
+        return Weights(critic=self._network.init(key, memory, features))
 
     def output(
-        self, policy: NetworkPolicy, memory: Memory, features: Features
+        self, weights: Weights, memory: Memory, features: Features
     ) -> tuple[Memory, jax.Array]:
-        network = Network(policy.settings, policy.settings.critic)
-        memory, output = network.apply(policy.weights["critic"], memory, features)
-        return memory, output[..., 0]  # type: ignore[index]
-
-    def next_memory(self, policy: NetworkPolicy, memory: Memory, features: Features) -> Memory:
-        return self.output(policy, memory, features)[0] if policy.settings.lstm else memory
-
-    def estimate(
-        self, policy: NetworkPolicy, carry: Carry, observation: jax.Array, action: jax.Array | None
-    ) -> jax.Array:
-        features = one_step(policy.perceive(carry.books, observation)[1])
-        _, output = self.output(policy, carry.critic_memory, features)
-        return (output + level_output(policy, features))[0] * value_unit(policy)
+        """The next memory, and V less the level."""
+        memory, output = apply(self._network, weights.critic, memory, features)
+        return memory, output[..., 0]
 
 
-class ActionCritic(struct.PyTreeNode):
+class ActionCritic(Critic):
     """Q(x, a) = V(x) + interval × A(x, a), so that the action's part survives short steps.
 
     The split is from Tallec et al. 2019 (arXiv:1901.09732). It may be `count` critics.
     """
 
-    interval: jax.Array | float  # between decisions in training, as a share of the horizon
+    interval: jax.Array | float = 0.0  # between decisions in training, as a share of the horizon
     count: int = struct.field(pytree_node=False, default=1)
-    reward_scale: jax.Array | float = 1.0
+    abilities: ClassVar[tuple[str, ...]] = ("value", "q_value")
 
-    @property
-    def abilities(self) -> tuple[str, ...]:
-        return ("value", "q_value")
-
-    def fresh(self, policy: NetworkPolicy, key: jax.Array) -> Weights:
-        features, network = policy.example_inputs()[1], ActionValue(policy.settings)
-        actions = jnp.zeros((1, 1, len(policy.action_unit)))
-        keys = jax.random.split(key, self.count)
-        return {"critic": [network.init(own, features, actions) for own in keys]}
+    def init(self, key: jax.Array, features: Features, actions: jax.Array) -> Weights:
+        network, keys = ActionValue(self.settings), jax.random.split(key, self.count)
+        return Weights(critic=[network.init(own, features, actions) for own in keys])
 
     def parts(
-        self, policy: NetworkPolicy, features: Features, actions: jax.Array, which: int = 0
-    ) -> Any:
-        """V and A. `actions` may have more leading axes than `features`."""
-        return ActionValue(policy.settings).apply(
-            policy.weights["critic"][which], features, actions
-        )
+        self, weights: Weights, features: Features, actions: jax.Array, which: int = 0
+    ) -> tuple[jax.Array, jax.Array]:
+        """One critic's V and A. `actions` may have more leading axes than `features`."""
+        return apply(ActionValue(self.settings), weights.critic[which], features, actions)
 
-    def outputs(self, policy: NetworkPolicy, features: Features, actions: jax.Array) -> jax.Array:
+    def every_part(
+        self, weights: Weights, features: Features, actions: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
+        """Each critic's V and A, on a new first axis."""
+        parts = (self.parts(weights, features, actions, which) for which in range(self.count))
+        values, effects = zip(*parts, strict=True)
+        return jnp.stack(values), jnp.stack(effects)
+
+    def outputs(self, weights: Weights, features: Features, actions: jax.Array) -> jax.Array:
         """Each critic's Q, less the level, on a new first axis."""
-        parts = (self.parts(policy, features, actions, which) for which in range(self.count))
+        parts = (self.parts(weights, features, actions, which) for which in range(self.count))
         return jnp.stack([value + self.interval * effect for value, effect in parts])
-
-    def effects_on_grid(
-        self, policy: NetworkPolicy, features: Features, count: int, which: int = 0
-    ) -> jax.Array:
-        """One critic's A for each value of the one action, on a new first axis."""
-        grid = jnp.expand_dims(policy.grid(count), range(1, features.state.ndim + 1))
-        return self.parts(policy, features, grid, which)[1]
-
-    def next_memory(self, policy: NetworkPolicy, memory: Memory, features: Features) -> Memory:
-        return memory
-
-    def estimate(
-        self, policy: NetworkPolicy, carry: Carry, observation: jax.Array, action: jax.Array | None
-    ) -> jax.Array:
-        """`action` is played for one step of the observed `dt`."""
-        features = one_step(policy.perceive(carry.books, observation)[1])
-        own = policy.choose((), features)[1]
-        other = own if action is None else jnp.zeros_like(own) + action / policy.action_unit
-        tried = executed(policy, jnp.stack([own, other]))
-        value, (own_effect, effect) = self.parts(policy, features, tried)
-        step = policy.columns(observation)["dt"] / policy.encoder.units.horizon
-        q = value + self.interval * own_effect + step * (effect - own_effect)
-        return (q + level_output(policy, features))[0] * value_unit(policy)

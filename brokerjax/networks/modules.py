@@ -1,7 +1,6 @@
 """The networks behind actors and critics."""
 
 import math
-from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -9,12 +8,12 @@ import jax
 import jax.numpy as jnp
 from jax.custom_batching import sequential_vmap
 
+from brokerjax.compute.algebra import matrix_times_vector
+from brokerjax.compute.devices import full_precision
 from brokerjax.errors import InputError
-from brokerjax.games.linear import feedback
 from brokerjax.networks.encoder import Features, progress
 from brokerjax.networks.settings import NetworkSettings
-from brokerjax.platforms import full_precision, on_cpu
-from brokerjax.teams import is_alone
+from brokerjax.settings import PyTree
 from brokerjax.user_code import resolve
 
 # Typical sizes of a term relative to its inputs. They set how fast each term learns.
@@ -24,59 +23,12 @@ WEIGHT_RATE, GROWTH_RATE = 8, 14
 KNOTS = 10
 ACTOR_GAIN, CRITIC_GAIN = 0.01, 1.0  # of an orthogonal output layer, as in Stable-Baselines3
 REMEMBERED_FEATURES = 2
-_FEW_TERMS = 64
 Memory = tuple[jax.Array, ...]  # an LSTM's, or empty
-_FEW_CPU_ROWS, _FEW_GPU_ROWS = 4, 64
-_MANY_CPU_ROWS, _WIDE = 500, 64
 
 
-def _affine(rows: jax.Array, kernel: jax.Array, bias: Any) -> jax.Array:
-    return jnp.dot(rows, kernel, precision=full_precision()) + bias
-
-
-_tall_affine = jax.custom_jvp(_affine)
-
-
-@_tall_affine.defjvp
-def _tall_affine_change(primals: Any, changes: Any) -> tuple[jax.Array, jax.Array]:
-    """Put so that the weights' gradients are plain matrix products, which a CPU does fastest.
-
-    For narrow layers, or under `vmap`, the transposed copy would cost more than that saves.
-    """
-    (rows, kernel, bias), (of_rows, of_kernel, of_bias) = primals, changes
-    columns, ones = jax.lax.optimization_barrier((rows.T, jnp.ones((1, len(rows)), rows.dtype)))
-    over_first = partial(jnp.tensordot, axes=(0, 0))
-    change = of_rows @ kernel + over_first(columns, of_kernel) + over_first(ones, of_bias[None])
-    return _affine(rows, kernel, bias), change
-
-
-def _layer(rows: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
-    if on_cpu() and 1 < len(rows) <= _FEW_CPU_ROWS:
-        # Calling the matrix library would take longer than the arithmetic.
-        return jnp.stack([_affine(row, kernel, 0) for row in rows]) + bias
-    if not on_cpu() and len(rows) <= _FEW_GPU_ROWS:
-        # Spelt out, it shares a kernel with its neighbours.
-        return (rows[:, :, None] * kernel).sum(1) + bias
-    is_tall = on_cpu() and len(rows) >= _MANY_CPU_ROWS and kernel.shape[1] >= _WIDE and is_alone()
-    return (_tall_affine if is_tall else _affine)(rows, kernel, bias)
-
-
-class Dense(nn.Module):
-    """Like flax's, but in the precision of its weights, and in the form that suits the device."""
-
-    width: int
-    kernel_init: nn.initializers.Initializer = nn.linear.default_kernel_init
-    use_bias: bool = True
-
-    @nn.compact
-    def __call__(self, inputs: jax.Array) -> jax.Array:
-        kernel = self.param("kernel", self.kernel_init, (inputs.shape[-1], self.width), jnp.float32)
-        bias = jnp.zeros(self.width, kernel.dtype)
-        if self.use_bias:
-            bias = self.param("bias", nn.initializers.zeros, (self.width,), jnp.float32)
-        # As a plain matrix, whose gradient needs no transposed copies.
-        rows = jax.lax.collapse(inputs, 0, -1).astype(kernel.dtype)
-        return _layer(rows, kernel, bias).reshape(*inputs.shape[:-1], self.width)
+def apply(network: nn.Module, weights: PyTree, *inputs: PyTree) -> PyTree:
+    with jax.default_matmul_precision(full_precision()):
+        return network.apply(weights, *inputs)
 
 
 def _orthogonal(gain: float) -> nn.initializers.Initializer:
@@ -102,8 +54,8 @@ class Perceptron(nn.Module):
         if self.settings.orthogonal:
             hidden, last = map(_orthogonal, (2**0.5, self.output_gain))
         for width in self.settings.hidden:
-            inputs = activation(Dense(width, kernel_init=hidden)(inputs))
-        return Dense(self.outputs, kernel_init=last)(inputs)
+            inputs = activation(nn.Dense(width, kernel_init=hidden)(inputs))
+        return nn.Dense(self.outputs, kernel_init=last)(inputs)
 
 
 class Spline(nn.Module):
@@ -118,7 +70,7 @@ class Spline(nn.Module):
             gaps < 1, 2 / 3 - gaps**2 + gaps**3 / 2, jnp.maximum(2 - gaps, 0) ** 3 / 6
         )
         others = [basis * clock[..., i, None] for i in range(2, clock.shape[-1])]
-        dense = Dense(self.outputs, use_bias=False, kernel_init=nn.initializers.zeros)
+        dense = nn.Dense(self.outputs, use_bias=False, kernel_init=nn.initializers.zeros)
         return dense(jnp.concatenate([basis, *others], -1))
 
 
@@ -127,8 +79,7 @@ def _users_output(reference: str, outputs: int, inputs: jax.Array) -> jax.Array:
     if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
         raise InputError(f"{reference} should be a subclass of flax.linen.Module.")
     try:
-        with jax.default_matmul_precision(full_precision()):
-            output = jnp.asarray(kind(outputs=outputs, name="own")(inputs))
+        output = jnp.asarray(kind(outputs=outputs, name="own")(inputs))
     except Exception as error:
         raise InputError(f"{reference}(outputs={outputs})(inputs) raised {error!r}.") from error
     if output.shape != (expected := (*inputs.shape[:-1], outputs)):
@@ -138,7 +89,7 @@ def _users_output(reference: str, outputs: int, inputs: jax.Array) -> jax.Array:
 
 def _free_form(
     settings: NetworkSettings, form: str, outputs: int, inputs: jax.Array, gain: float = CRITIC_GAIN
-) -> Any:
+) -> jax.Array | float:
     """The part of a network that assumes nothing about its inputs."""
     if ":" in form:
         return _users_output(form, outputs, inputs)
@@ -159,7 +110,7 @@ def _weights_over_time(
     shape: tuple[int, int],
     growths: int,
     name: str = "time_weights",
-) -> tuple[jax.Array, Any]:
+) -> tuple[jax.Array, jax.Array]:
     """Weights f(t), and some exponents g(t) by which they can learn to span several orders.
 
     Without `splines`, f is a network and g is zero.
@@ -172,35 +123,21 @@ def _weights_over_time(
     return WEIGHT_RATE * weights.reshape(*clock.shape[:-1], *shape), GROWTH_RATE * growth
 
 
-def _gains(settings: NetworkSettings, clock: jax.Array, shape: tuple[int, int], name: str) -> Any:
+def _gains(
+    settings: NetworkSettings, clock: jax.Array, shape: tuple[int, int], name: str
+) -> jax.Array:
     weights, growth = _weights_over_time(settings, clock, shape, math.prod(shape), name)
     return weights * jnp.exp(growth).reshape(weights.shape)
 
 
-def _columns(values: jax.Array) -> tuple[jax.Array, ...]:
-    """A CPU differentiates a sum of separate terms far faster than one over a short last axis."""
-    return jnp.unstack(values, axis=-1)
-
-
-def _linear(weights: jax.Array, terms: jax.Array) -> jax.Array:
-    if math.prod(weights.shape[-2:]) > _FEW_TERMS:
-        return jnp.einsum("...ij,...j->...i", weights, terms, precision=full_precision())
-    if not on_cpu():
-        return (weights * terms[..., None, :]).sum(-1)
-    return feedback(_columns(weights), _columns(terms[..., None, :]))
-
-
 def _bilinear(weights: jax.Array, left: jax.Array, right: jax.Array) -> jax.Array:
-    if math.prod(weights.shape[-2:]) > _FEW_TERMS or not on_cpu():
-        return (left * _linear(weights, right)).sum(-1)
-    products = (first * second for first in _columns(left) for second in _columns(right))
-    return feedback(_columns(jax.lax.collapse(weights, -2)), products)
+    return (left * matrix_times_vector(weights, right)).sum(-1)
 
 
 def _quadratic(
     settings: NetworkSettings, clock: jax.Array, left: jax.Array, right: jax.Array
 ) -> jax.Array:
-    """`right` begins with `left`. A product grows by the geometric mean of its parts' growth."""
+    """leftᵀ W(t) right, where `right` begins with `left`. Each input has one exponent g(t)."""
     shape = (left.shape[-1], right.shape[-1])
     weights, growth = _weights_over_time(settings, clock, shape, shape[1])
     roots = jnp.exp(growth / 2)
@@ -210,13 +147,6 @@ def _quadratic(
 
 def initial_memory(settings: NetworkSettings, paths: int) -> Memory:
     return (jnp.zeros((paths, settings.lstm)),) * 2 if settings.lstm else ()
-
-
-def summarise(features: Features) -> jax.Array:
-    """All inputs side by side, for a network that assumes nothing about them."""
-    clock, state, hints, _ = features
-    every_clock = jnp.broadcast_to(clock, (*state.shape[:-1], clock.shape[-1]))
-    return jnp.concatenate([every_clock, state, jnp.arcsinh(hints)], -1)
 
 
 class Network(nn.Module):
@@ -232,32 +162,25 @@ class Network(nn.Module):
     output_gain: float = CRITIC_GAIN
 
     @nn.compact
-    def __call__(
-        self, memory: Memory, features: Features, gains: jax.Array | None = None
-    ) -> tuple[Memory, jax.Array]:
-        """`gains` spares it working out what it sows under that name."""
-        s, (clock, state, hints, _), summary = self.settings, features, summarise(features)
+    def __call__(self, memory: Memory, features: Features) -> tuple[Memory, jax.Array]:
+        s, summary = self.settings, features.summary
         if s.lstm:
             scanned: Any = nn.scan(
                 nn.OptimizedLSTMCell, variable_broadcast="params", split_rngs={"params": False}
             )
             cell = scanned(s.lstm, recurrent_kernel_init=_orthogonal(1), name="lstm")
-            with jax.default_matmul_precision(full_precision()):
-                memory, summary = cell(memory, summary)
+            memory, summary = cell(memory, summary)
         output = _free_form(s, self.form, self.outputs, summary, self.output_gain)
         if not _has_weights_over_time(self.form):
-            return memory, output
-
+            return memory, jnp.asarray(output)
         if s.lstm:
-            remembered = Dense(REMEMBERED_FEATURES, name="remembered")(summary)
-            state = jnp.concatenate([state, remembered], -1)
-        terms = jnp.concatenate([state, hints], -1)
+            remembered = nn.Dense(REMEMBERED_FEATURES, name="remembered")(summary)
+            features = features.replace(state=jnp.concatenate([features.state, remembered], -1))
+        clock, terms = features.clock, features.terms
         if self.form.startswith("quadratic"):
-            return memory, output + _quadratic(s, clock, state, terms)[..., None]
-        if gains is None:
-            gains = _gains(s, clock, (self.outputs, terms.shape[-1]), "time_weights")
-            self.sow("intermediates", "gains", gains)
-        return memory, output + _linear(gains, terms)
+            return memory, output + _quadratic(s, clock, features.state, terms)[..., None]
+        gains = _gains(s, clock, (self.outputs, terms.shape[-1]), "time_weights")
+        return memory, output + matrix_times_vector(gains, terms)
 
 
 class ActionValue(nn.Module):
@@ -270,22 +193,23 @@ class ActionValue(nn.Module):
 
     @nn.compact
     def __call__(self, features: Features, actions: jax.Array) -> tuple[jax.Array, jax.Array]:
-        s, form, (clock, state, hints, _) = self.settings, self.settings.critic, features
+        s, form, summary = self.settings, self.settings.critic, features.summary
         _, value = Network(s, form, name="value")((), features)
-        # With a hint, actions are measured from the one that it suggests.
-        excess, summary = actions + hints[..., :1].sum(-1, keepdims=True), summarise(features)
+        excess = actions - features.action_origin
         summary = jnp.broadcast_to(summary, (*excess.shape[:-1], summary.shape[-1]))
         effect = _free_form(s, form, 1, jnp.concatenate([summary, jnp.arcsinh(excess)], -1))
         if _has_weights_over_time(form):
-            terms = jnp.concatenate([state, hints], -1)
-            shape = (actions.shape[-1], 1 + terms.shape[-1])
-            weights = _gains(s, clock, shape, "parabola")
-            slope, bend = _linear(weights[..., 1:], terms), nn.softplus(weights[..., 0])
+            shape = (actions.shape[-1], 1 + features.terms.shape[-1])
+            weights = _gains(s, features.clock, shape, "parabola")
+            slope = matrix_times_vector(weights[..., 1:], features.terms)
+            bend = nn.softplus(weights[..., 0])
             effect += (excess * (slope - bend * excess)).sum(-1, keepdims=True)
-        return value[..., 0], effect[..., 0]
+        return value[..., 0], jnp.asarray(effect)[..., 0]
 
 
-def _polynomial(settings: NetworkSettings, clock: jax.Array, x: jax.Array, scale: float) -> Any:
+def _polynomial(
+    settings: NetworkSettings, clock: jax.Array, x: jax.Array, scale: float
+) -> jax.Array:
     """A constant and the products of `x`."""
     size = x.shape[-1]
     weights = _weights_over_time(settings, clock, (1, 1 + size**2), 0)[0][..., 0, :]
@@ -304,18 +228,17 @@ class Level(nn.Module):
 
 
 class StateRate(nn.Module):
-    """A quadratic in the state with the size of A."""
+    """A quadratic in the state, scaled like a Q-function's rate A rather than like a value."""
 
     settings: NetworkSettings
 
     @nn.compact
     def __call__(self, features: Features) -> jax.Array:
-        terms = jnp.concatenate([features.state, features.hints], -1)
-        return _polynomial(self.settings, features.clock, terms, 1.0)
+        return _polynomial(self.settings, features.clock, features.terms, 1.0)
 
 
 class Expectile(nn.Module):
-    """A function of the state with the size of A, in the critic's form."""
+    """A function of the state in the critic's form, scaled like a Q-function's rate A."""
 
     settings: NetworkSettings
 

@@ -3,20 +3,20 @@
 It uses nothing that a learner could not observe.
 """
 
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from brokerjax.compute.devices import on_host
+from brokerjax.compute.programs import program
 from brokerjax.errors import InputError
-from brokerjax.games.base import Game
-from brokerjax.games.dynamics import Dynamics
-from brokerjax.networks.encoder import Encoder, ScaledState, Units
+from brokerjax.game.actions import action_scales
+from brokerjax.game.base import Game
+from brokerjax.game.dynamics import Dynamics
+from brokerjax.networks.encoder import ScaledState, Units
 from brokerjax.networks.settings import NetworkSettings
-from brokerjax.platforms import on_host
-from brokerjax.programs import Program
 from brokerjax.pytrees import as_float32
 from brokerjax.rollout.episodes import play
 from brokerjax.rollout.policy import Scripted
@@ -24,7 +24,7 @@ from brokerjax.rollout.randomness import Stream, game_shocks, stream_key
 
 _PAIRS = 32
 _SPELLS = 8  # each action is held for one such share of the horizon
-_NEARLY_CONSTANT = 10  # times its spread, a mean would drown a variable such as a price
+_NEARLY_CONSTANT = 10  # a variable is centred if its mean is this many times its spread
 
 
 class Measured(NamedTuple):
@@ -34,22 +34,15 @@ class Measured(NamedTuple):
     units: Units
 
 
-def action_scales(game: Game) -> np.ndarray:
-    return np.broadcast_to(np.asarray(game.action_scale, float), (len(game.action_names),))
-
-
 def _play(dynamics: Dynamics, typical: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
     game, (shock_key, action_key) = dynamics.game, jax.random.split(stream_key(Stream.PILOT, 0))
-    shocks = jnp.tile(game_shocks(game, shock_key, jnp.arange(_PAIRS)), 2)
+    shocks = jnp.tile(game_shocks(dynamics, shock_key, jnp.arange(_PAIRS)), 2)
     actions = typical * jax.random.normal(action_key, (_SPELLS, 2 * _PAIRS, len(typical)))
     played = play(
         dynamics, Scripted(), shocks, actions[np.arange(game.steps) * _SPELLS // game.steps]
     )
     x = jnp.concatenate([played.states.x, played.final_state.x[None]])
     return x, played.outcomes.reward, played.outcomes.final_reward[-1]
-
-
-_pilot = Program(_play, "pilot", tuning="some")
 
 
 def _refuse_non_finite(game: Game, x: np.ndarray, rewards: np.ndarray, final: np.ndarray) -> None:
@@ -67,16 +60,15 @@ def _refuse_non_finite(game: Game, x: np.ndarray, rewards: np.ndarray, final: np
         raise InputError(f"{game.name}.final_reward returns NaN or an infinite value.")
 
 
-def _rms(values: np.ndarray, axis: Any = None) -> Any:
+def _rms(values: np.ndarray, axis: tuple[int, ...] | None = None) -> np.ndarray:
     return np.sqrt(np.mean(values**2, axis))
 
 
-@lru_cache(maxsize=32)
-def measure(game: Game) -> Measured:
-    """Of the variables that are not hidden."""
-    typical = action_scales(game)
+def measure(dynamics: Dynamics) -> Measured:
+    """Of the variables that are not hidden. Raises `InputError` unless the game stays finite."""
+    game, typical = dynamics.game, action_scales(dynamics.game)
     with jax.enable_x64(False), on_host():
-        played = _pilot(*as_float32((game.dynamics(), typical)))
+        played = program(_play, brief=True)(*as_float32((dynamics, typical)))
     x, rewards, final = (np.asarray(part, float) for part in played)
     _refuse_non_finite(game, x, rewards, final)
 
@@ -91,21 +83,19 @@ def measure(game: Game) -> Measured:
         scales = np.broadcast_to(np.asarray(game.state_scales, float), scales.shape)
     seen = np.array([name not in game.hidden_names for name in game.state_names])
     moved = _rms(gaps(x), (0, 2))[seen] / scales[seen]
-    # A final penalty on random actions dwarfs all that a good policy can gain, so it comes last.
-    money = _rms(gaps(rewards.sum(0))) or _rms(gaps(final)) or 1.0
-    reach = np.linalg.norm(moved) * _SPELLS**0.5 or 1.0
+    # The final reward is a last resort: under random actions it dwarfs what a good policy gains.
+    money = float(_rms(gaps(rewards.sum(0))) or _rms(gaps(final)) or 1.0)
+    reach = float(np.linalg.norm(moved) * _SPELLS**0.5 or 1.0)
     return Measured(
         centres[seen], scales[seen], moved == 0, Units(game.horizon, typical, money, reach)
     )
 
 
-def encoder_for(game: Game, settings: NetworkSettings) -> Encoder:
-    """Raises `InputError` if the game does not stay finite."""
-    own: Encoder | None = game.own_encoder(settings)
-    if own is not None:
-        return own
+def scaled_state(game: Game, settings: NetworkSettings, found: Measured | None) -> ScaledState:
+    """With nothing `found` it has only the right shapes, for stored arrays to fill."""
     names = tuple(name for name in game.state_names if name not in game.hidden_names)
-    found = measure(game)
+    ones = np.ones(len(names))
+    found = found or Measured(ones, ones, ones, Units(1, np.ones(len(game.action_names)), 1, 1))
     if not settings.scale_inputs:
-        found = found._replace(centres=0 * found.centres, scales=np.ones_like(found.scales))
+        found = found._replace(centres=0 * ones, scales=ones)
     return ScaledState(*found, names, settings.splines)

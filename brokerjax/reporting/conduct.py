@@ -8,29 +8,20 @@ import jax
 import numpy as np
 from matplotlib.figure import Figure
 
+from brokerjax.compute.programs import program
 from brokerjax.evaluation.profile import Profile, effective_gains, gain_names, record_profile
-from brokerjax.evaluation.rules import reference_policy
 from brokerjax.exact.answers import LinearAnswer
-from brokerjax.exact.solution import problem_of
-from brokerjax.games.base import Game
-from brokerjax.programs import Program
+from brokerjax.game.base import Game
 from brokerjax.pytrees import as_float32
 from brokerjax.reporting import figures
 from brokerjax.rollout.policy import Policy
-from brokerjax.rollout.randomness import Stream, stream_key
+from brokerjax.runs.games import prepared
 from brokerjax.runs.judging import judging_config
 from brokerjax.runs.saved import saved_policies
 from brokerjax.store.folder import RunFolder
 
 MOST_SEEDS = 10
 _MOST_PANELS = 5
-_record = Program(
-    lambda problem, policy, seed: tuple(
-        record_profile(problem, policy, stream_key(Stream.TEST, seed))
-    ),
-    "profile",
-    tuning="some",
-)
 
 
 class Plot(NamedTuple):
@@ -57,14 +48,16 @@ def _gains(game: Game, answer: LinearAnswer, seeds: list[Profile]) -> Plot:
 def conduct_plots(folder: RunFolder) -> Iterator[Plot]:
     config = judging_config(folder, {})
     game, seed = config.game, np.uint32(config.evaluation.seed)
-    problem = as_float32(problem_of(game))
+    problem = prepared(game).problem
 
     def watch(policy: Policy) -> Profile:
-        return Profile(*jax.device_get(_record(problem, as_float32(policy), seed)))
+        return jax.device_get(
+            program(record_profile, brief=True)(problem, as_float32(policy), seed)
+        )
 
     seeds = [watch(policy) for policy in islice(saved_policies(folder, game).values(), MOST_SEEDS)]
     players = {"first seed": seeds[0]}
-    if (reference := reference_policy(game)) is not None:
+    if (reference := prepared(game).rules.get("reference")) is not None:
         players["clipped reference"] = watch(reference)
     paths = f"{seeds[0].x.shape[-1]} test paths"
     if isinstance(problem.answer, LinearAnswer):

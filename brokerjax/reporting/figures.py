@@ -10,10 +10,12 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
 
+from brokerjax.evaluation.measures import MEASURES
 from brokerjax.evaluation.profile import Profile
-from brokerjax.games.base import Game
+from brokerjax.game.base import Game
 from brokerjax.reporting.numbers import number
-from brokerjax.reporting.tables import MEASURE_NAMES, Record, fixed_rules, has_answer
+from brokerjax.reporting.tables import fixed_rules, has_answer
+from brokerjax.settings import Record
 
 STYLE: Any = {
     "text.parse_math": False,  # a user's label is never read as TeX
@@ -63,7 +65,7 @@ def learning_curves(runs: Mapping[str, Record]) -> Figure:
     for (name, level), dash in zip(levels.items(), dashes, strict=False):
         if level > 1e-6 * max(levels.values()) or measure == "payoff":
             lines[name] = axes.axhline(level, color="0.35", lw=1, ls=dash)
-    axes.set(xlabel="transitions a seed", ylabel=f"{MEASURE_NAMES[measure]} on validation paths")
+    axes.set(xlabel="transitions a seed", ylabel=f"{MEASURES[measure].label} on validation paths")
     axes.set_yscale("log" if measure == "regret" else "symlog")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     plain_ticks(axes.yaxis)
@@ -203,7 +205,7 @@ def heat_map(rows: Sequence[Record], across: str, down: str, measure: str) -> Fi
     spaced: Any = np.geomspace if measure == "regret" else np.linspace
     ticks = spaced(np.nanmin(cells), np.nanmax(cells), 4)
     bar = figure.colorbar(
-        image, label=f"test {MEASURE_NAMES[measure]}", ticks=ticks, format="{x:.3g}"
+        image, label=f"test {MEASURES[measure].label}", ticks=ticks, format="{x:.3g}"
     )
     bar.minorticks_off()
     return figure

@@ -1,7 +1,8 @@
 """What `ingest` and `calibrate` found, as tables."""
 
 from brokerjax.reporting.numbers import estimate, number
-from brokerjax.reporting.tables import Record, Table
+from brokerjax.reporting.tables import Table
+from brokerjax.settings import Record
 
 
 def ingestion_tables(found: Record) -> list[Table]:

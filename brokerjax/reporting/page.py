@@ -15,7 +15,7 @@ from brokerjax.reporting.sections import Section, run_sections, sweep_sections
 from brokerjax.reporting.tables import Table
 from brokerjax.store.files import write_atomically
 from brokerjax.store.folder import RunFolder
-from brokerjax.sweeps.listing import SWEEP_FILE
+from brokerjax.sweeps.file import SWEEP_FILE
 
 
 def _prepare(section: Section, folder: Path) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from brokerjax.config.loading import flatten
+from brokerjax.config.sources import flatten
 from brokerjax.errors import InputError
 from brokerjax.evaluation.statistics import (
     Seeds,
@@ -21,8 +21,9 @@ from brokerjax.evaluation.statistics import (
 from brokerjax.reporting import figures, sweep_tables, tables
 from brokerjax.reporting.conduct import MOST_SEEDS, Plot, conduct_plots
 from brokerjax.reporting.numbers import number
-from brokerjax.reporting.tables import Record, Table
+from brokerjax.reporting.tables import Table
 from brokerjax.runs.diagnosis import has_critic, usual_diagnosis
+from brokerjax.settings import Record
 from brokerjax.store.files import plain
 from brokerjax.store.folder import RunFolder
 from brokerjax.sweeps.summary import summary_rows
@@ -112,7 +113,7 @@ def run_sections(folder: RunFolder) -> Iterator[Section]:
         yield from _played(folder, metrics)
         name, sign = _yardstick(metrics)
         own = _Scored.of(metrics)
-        rules = sorted(tables.baselines(metrics).items(), key=lambda rule: -rule[1]["payoff"])
+        rules = sorted(metrics["baselines"].items(), key=lambda rule: -rule[1]["payoff"])
         rows = {  # the worst would flatten the scale
             label: _gap(*(own, _Scored({0: test}, False))[::sign], name=name)
             for label, test in rules[:-1] or rules

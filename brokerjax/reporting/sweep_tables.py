@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from brokerjax.evaluation.measures import MEASURES
 from brokerjax.reporting.numbers import estimate, number
-from brokerjax.reporting.tables import MEASURE_NAMES, Record, Table
+from brokerjax.reporting.tables import Table
+from brokerjax.settings import Record
 from brokerjax.store.files import CLAIMS_FILE, read_document
 
 
@@ -23,7 +25,7 @@ def frontier_table(lines: Mapping[str, Sequence[Record]], key: str) -> Table:
         for label, line in lines.items()
         for row in line
     ]
-    return Table("The frontier", ["", "penalty", *(MEASURE_NAMES[name] for name in names)], rows)
+    return Table("The frontier", ["", "penalty", *(MEASURES[name].label for name in names)], rows)
 
 
 def sweep_table(rows: Sequence[Record]) -> Table:

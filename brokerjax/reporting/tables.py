@@ -1,48 +1,13 @@
 """A run's results as tables of text, shared by the terminal and the HTML report."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
+from brokerjax.evaluation.measures import MEASURES, shown_in
 from brokerjax.reporting.numbers import estimate, number
+from brokerjax.settings import Record
 
-Record = Mapping[str, Any]
-
-_RULE_NAMES = {
-    "no_hedge": "never hedge",
-    "pass_through": "pass every order on",
-    "twap": "flatten evenly",
-    "even": "trade evenly",
-    "idle": "do nothing",
-    "constant": "constant quotes",
-}
-MEASURE_NAMES = {
-    "payoff": "payoff",
-    "regret": "regret",
-    "lq_loss": "LQ loss",
-    "action_rmse": "action RMSE",
-    "clipped_share": "share clipped",
-    "final_inventory_rms": "final inventory (RMS)",
-    "pnl_mean": "P&L mean",
-    "pnl_std": "P&L std",
-    "pnl_worst_5_percent": "P&L, worst 5%",
-}
-_PARTICULAR_NAMES = {
-    "last_regret": "regret of the last policy, chosen or not",
-    "last_payoff": "payoff of the last policy",
-    "exploration_cost": "payoff given up while training",
-    "signal_rmse": "signal RMSE",
-    "held_out_rmse": "action RMSE on the reference's paths",
-    "frozen_lq_loss": "LQ loss of the frozen rule",
-    "gap_closed": "share of that loss saved",
-    "payoff_gain": "payoff gained over the frozen rule",
-    "payoff_gap_closed": "that gain, as a share of the clipped reference's",
-    "largest_correction": "largest correction",
-    "predicted_value": "value that the critic predicts",
-    "true_value": "true value",
-    "distance_from_log": "RMS distance from the logged actions",
-    "share_outside_log": "share of time with an inventory never logged",
-}
-_HEADLINE, _RISK = ["payoff", "regret", "action_rmse"], list(MEASURE_NAMES)[4:]
+_HEADLINE = shown_in("headline")
 
 
 class Table(NamedTuple):
@@ -60,13 +25,13 @@ def _over_seeds(summary: Record, names: Sequence[str]) -> list[str]:
     return [estimate(summary[n]["mean"], summary[n]["ci95"]) if n in summary else "" for n in names]
 
 
-def baselines(metrics: Record) -> dict[str, Record]:
-    return {_RULE_NAMES.get(key, key): test for key, test in metrics["baselines"].items()}
+def labels(names: Sequence[str]) -> list[str]:
+    return [MEASURES[name].label for name in names]
 
 
 def fixed_rules(metrics: Record) -> dict[str, Record]:
     known = metrics["reference"]["payoff"] is not None
-    return ({"clipped reference": metrics["reference"]} if known else {}) | baselines(metrics)
+    return ({"clipped reference": metrics["reference"]} if known else {}) | metrics["baselines"]
 
 
 def _rules(metrics: Record, names: Sequence[str]) -> list[list[str]]:
@@ -91,7 +56,7 @@ def _agent_name(metrics: Record) -> str:
 
 def main_result(metrics: Record) -> str:
     summary, name = metrics["summary"], "regret" if has_answer(metrics) else "payoff"
-    label, rival = max(baselines(metrics).items(), key=lambda rule: rule[1]["payoff"])
+    label, rival = max(metrics["baselines"].items(), key=lambda rule: rule[1]["payoff"])
     return (
         f"{_agent_name(metrics)} has {name} {_over_seeds(summary, [name])[0]} in "
         f"{metrics['config']['game']['name']}. The best simple rule, {label}, has "
@@ -130,18 +95,22 @@ def run_tables(metrics: Record) -> list[Table]:
     if any("scored_in_format" in run for run in metrics["runs"]):
         note += " These were scored on plain paths alone, with penalties in P&L: run `evaluate`."
     if metrics["uses_hint"]:
-        note += " The networks were given a hint: agent.network.urgency."
+        note += " The networks were given a known rule as a hint."
     if summary["diverged"]:
         note += f" {summary['diverged']} of {summary['seeds']} seeds diverged and are in no mean."
     particular = [
-        [label, *_over_seeds(summary, [name])]
-        for name, label in _PARTICULAR_NAMES.items()
+        [MEASURES[name].label, *_over_seeds(summary, [name])]
+        for name in shown_in("own")
         if summary.get(name, {}).get("mean") is not None
     ]
-    risks = [n for n in _RISK if any(t.get(n) is not None for t in fixed_rules(metrics).values())]
+    risks = [
+        n
+        for n in shown_in("risk")
+        if any(t.get(n) is not None for t in fixed_rules(metrics).values())
+    ]
     return [
-        Table("Test results", ["", *map(MEASURE_NAMES.__getitem__, _HEADLINE)], headline, note),
-        Table("Risk", ["", *map(MEASURE_NAMES.__getitem__, risks)], rows(risks)),
+        Table("Test results", ["", *labels(_HEADLINE)], headline, note),
+        Table("Risk", ["", *labels(risks)], rows(risks)),
         *([Table("This agent's own measures", ["", agent], particular)] if particular else []),
     ]
 
@@ -176,7 +145,7 @@ def comparison_table(comparison: Record) -> Table:
     parts = ("", "_over_seeds", "_over_paths")
     rows = [
         [
-            MEASURE_NAMES[name],
+            MEASURES[name].label,
             number(first["summary"][name]["mean"]),
             number(second["summary"][name]["mean"]),
             *(estimate(difference["mean"], difference[f"ci95{over}"]) for over in parts),
@@ -212,7 +181,7 @@ def _ranking_table(title: str, diagnosis: Record, note: str) -> Table:
 
 
 def audit_tables(audit: Record) -> list[Table]:
-    header = ["", *map(MEASURE_NAMES.__getitem__, _HEADLINE)]
+    header = ["", *labels(_HEADLINE)]
     rows = [_over_paths("your policy", audit["test"], _HEADLINE), *_rules(audit, _HEADLINE)]
     note = f"± is a 95% interval over common test paths. {_about_the_optimum(audit)}"
     shown = [Table("Test results", header, rows, note)]

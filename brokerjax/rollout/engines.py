@@ -1,14 +1,15 @@
 """The two ways to get through an episode. They differ only in speed and rounding."""
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from brokerjax.games.dynamics import Dynamics, State
+from brokerjax.game.dynamics import Dynamics, State
 from brokerjax.pytrees import by_path_vector
 from brokerjax.rollout import newton
+from brokerjax.settings import PyTree
 
 
 class Engine(NamedTuple):
@@ -24,30 +25,29 @@ class Steps(NamedTuple):
     """What is known of some steps before they are taken."""
 
     numbers: jax.Array
-    table: Any
+    table: PyTree
     shocks: jax.Array
 
 
 class Decision(NamedTuple):
     steps: Steps  # over which its action is held
-    noise: Any
-    foreseen: Any
+    noise: PyTree
 
 
 class Plan(NamedTuple):
     """An episode that is yet to be played."""
 
     dynamics: Dynamics
-    decide: Callable[[State, Any, Decision], tuple[Any, jax.Array]]  # -> (carry, action)
+    decide: Callable[[State, PyTree, Decision], tuple[PyTree, jax.Array]]  # -> (carry, action)
     state: State
-    carry: Any
+    carry: PyTree
     decisions: Decision
 
 
 class Played(NamedTuple):
     final_state: State
     held: State  # [decisions, steps of each, ...]
-    carries: Any
+    carries: PyTree
     actions: jax.Array
     effort: newton.Effort | None = None
 
@@ -75,7 +75,7 @@ def in_sequence(plan: Plan, unroll: int) -> Played:
     # again to be recorded.
     records_later = length > 1 and unroll > 1
 
-    def one_decision(now: tuple[State, Any], decision: Decision) -> tuple[Any, Any]:
+    def one_decision(now: tuple[State, PyTree], decision: Decision) -> tuple[PyTree, PyTree]:
         state, carry = now
         next_carry, action = plan.decide(state, carry, decision)
         next_state, held = hold(plan.dynamics, state, action, decision.steps, unroll)
@@ -96,12 +96,12 @@ def in_parallel(
     dynamics, decide, first, _, decisions = plan
     entries = dynamics.feeding_back(first, observed)
 
-    def core(state: State, carry: Any) -> Any:
+    def core(state: State, carry: PyTree) -> PyTree:
         return state.x, {k: state.memory[k] for k in entries}, jax.tree.map(jnp.transpose, carry)
 
     to_vector, from_vector = by_path_vector(core(first, plan.carry))
 
-    def whole(z: jax.Array, rest: State = first) -> tuple[State, Any]:
+    def whole(z: jax.Array, rest: State = first) -> tuple[State, PyTree]:
         x, memory, carry = from_vector(z)
         return State(x, rest.memory | memory), jax.tree.map(jnp.transpose, carry)
 

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import chex
 import jax
 import jax.numpy as jnp
 
-from brokerjax.games.base import RewardForm
-from brokerjax.games.dynamics import Dynamics, Outcome, State
-from brokerjax.games.observation import observe
+from brokerjax.game.base import RewardForm
+from brokerjax.game.dynamics import Dynamics, Outcome, State
+from brokerjax.game.observation import observe
 from brokerjax.pytrees import row_of, take
 from brokerjax.rollout import engines
 from brokerjax.rollout.engines import PLAIN, Decision, Engine, Plan, Steps
 from brokerjax.rollout.newton import Effort
 from brokerjax.rollout.policy import Decider, Policy
+from brokerjax.settings import PyTree
 
 Totals = TypeVar("Totals")
 
@@ -24,14 +25,16 @@ class Episodes(NamedTuple):
     """A record of play. Under `jit`, a part that nobody reads is never computed."""
 
     observations: jax.Array  # these three are [decisions, paths, ...]
-    carries: Any
+    carries: PyTree
     proposed_actions: jax.Array
     states: State  # these two are [steps, ...]
     outcomes: Outcome
     final_state: State
     effort: Effort | None = None  # of the parallel engine
 
-    def rewards(self, form: RewardForm = "terminal", potential: Any = None) -> jax.Array:
+    def rewards(
+        self, form: RewardForm = "terminal", potential: jax.Array | None = None
+    ) -> jax.Array:
         """[steps, paths]. A `potential` of [steps, y, y] adds Φ(x') − Φ(x), Φ(x) = yᵀ potential y.
 
         That sums to −Φ(x₀) whatever is played, so it changes no ranking (Ng et al. 1999).
@@ -43,7 +46,7 @@ class Episodes(NamedTuple):
         return rewards + jnp.diff(potential_at(potential, self.states.x), axis=0, append=0)
 
 
-def potential_at(potential: Any, x: jax.Array) -> jax.Array:
+def potential_at(potential: jax.Array, x: jax.Array) -> jax.Array:
     y = jnp.concatenate([x, jnp.ones_like(x[..., :1, :])], axis=-2)
     return jnp.einsum("...ip,...ij,...jp->...p", y, potential, y, precision="highest")
 
@@ -71,25 +74,25 @@ def _plan(
     dynamics: Dynamics,
     policy: Policy,
     shocks: jax.Array,
-    noise: Any,
+    noise: PyTree,
     decider: Decider | None,
     hold: int,
 ) -> Plan:
     game, paths = dynamics.game, shocks.shape[-1]
-    chex.assert_shape(shocks, (game.steps, game.shocks, paths))
+    chex.assert_shape(shocks, (game.steps, dynamics.shocks, paths))
 
-    def decide(state: State, carry: Any, decision: Decision) -> tuple[Any, jax.Array]:
-        player = policy.knowing(decision.foreseen)
+    def decide(state: State, carry: PyTree, decision: Decision) -> tuple[PyTree, jax.Array]:
+
         seen = observe(policy.observation_names, dynamics, decision.steps.numbers[0], state)
         if decider is None and noise is None:
-            carry, action = player.act(carry, seen)
+            carry, action = policy.act(carry, seen)
         else:
-            carry, action = (decider or player.explore)(carry, seen, decision.noise)
+            carry, action = (decider or policy.explore)(carry, seen, decision.noise)
         chex.assert_shape(action, (paths, len(game.action_names)))
         return carry, action
 
     steps = _by_decision(_steps(dynamics, shocks), hold)
-    decisions = Decision(steps, noise, policy.foresee(steps.numbers[:, 0] * game.dt))
+    decisions = Decision(steps, noise)
     return Plan(dynamics, decide, dynamics.start(shocks[0]), policy.initial_carry(paths), decisions)
 
 
@@ -97,7 +100,7 @@ def play(
     dynamics: Dynamics,
     policy: Policy,
     shocks: jax.Array,
-    noise: Any = None,
+    noise: PyTree = None,
     *,
     decider: Decider | None = None,
     hold: int = 1,
@@ -126,7 +129,7 @@ class Step(NamedTuple):
 
     number: jax.Array
     state: State  # these three are from before it
-    carry: Any
+    carry: PyTree
     observation: jax.Array
     proposed_action: jax.Array
     outcome: Outcome
@@ -137,12 +140,12 @@ def tally(
     policy: Policy,
     shocks: jax.Array,
     add: Callable[[Totals | None, Step], Totals],
-    noise: Any = None,
+    noise: PyTree = None,
     decider: Decider | None = None,
     unroll: int = 1,
-    between: tuple[Any, Any] | None = None,
-    start: tuple[State, Any] | None = None,
-) -> tuple[Totals, tuple[State, Any]]:
+    between: tuple[jax.Array | int, jax.Array | int] | None = None,
+    start: tuple[State, PyTree] | None = None,
+) -> tuple[Totals, tuple[State, PyTree]]:
     """Like `play`, but each step is added to totals and forgotten. Also gives where it ended.
 
     The totals start as zeros in the shape of what `add` returns when it is given none. To play a
@@ -152,14 +155,14 @@ def tally(
     start = start or (first, carry)
 
     @jax.jit  # so that it is traced once for the shapes and the loop
-    def take_step(state: State, carry: Any, decision: Decision) -> tuple[State, Any, Step]:
+    def take_step(state: State, carry: PyTree, decision: Decision) -> tuple[State, PyTree, Step]:
         number, row, shock = take(decision.steps, 0)
         next_carry, action = decide(state, carry, decision)
         after, outcome = dynamics.step(number, row, state, action, shock)
         seen = observe(policy.observation_names, dynamics, number, state)
         return after, next_carry, Step(number, state, carry, seen, action, outcome)
 
-    def one_step(now: tuple[State, Any, Totals], decision: Decision) -> tuple[Any, None]:
+    def one_step(now: tuple[State, PyTree, Totals], decision: Decision) -> tuple[PyTree, None]:
         after, next_carry, taken = take_step(*now[:2], decision)
         return (after, next_carry, add(now[2], taken)), None
 

@@ -1,21 +1,22 @@
 """The game as an offline learner meets it: recorded episodes, and no way to play another."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import jax
 import numpy as np
 
-from brokerjax.games.observation import Columns
+from brokerjax.game.observation import Columns
+from brokerjax.settings import PyTree
 
 
 class Recorded(NamedTuple):
     """Some steps of some episodes, [steps, paths, ...]."""
 
-    books: Any  # the encoder's, as they stood before the observation
+    encoder_memory: PyTree  # as it stood before the observation
     observations: jax.Array
     actions: jax.Array
     rewards: jax.Array
-    later: jax.Array  # [steps, outcomes × paths, names]
+    later: jax.Array  # [steps, outcomes, paths, names]
     continues: jax.Array  # [steps, 1]: false at the horizon, where `later` means nothing
 
 

@@ -6,11 +6,13 @@ logarithmic depth. Nothing here knows a game: z is [size, paths], and paths neve
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
+
+from brokerjax.settings import PyTree
 
 MAX_ITERATIONS = 16
 _ROUNDINGS_A_STEP = 4
@@ -19,10 +21,10 @@ _ROUNDINGS_A_STEP = 4
 class Recurrence(NamedTuple):
     """f_n in two halves, each given row n of `rows`. An action has paths on its last axis."""
 
-    choose: Callable[[jax.Array, Any], jax.Array]  # (z, row) -> action
-    advance: Callable[[jax.Array, jax.Array, Any], jax.Array]  # (z, action, row) -> next z
+    choose: Callable[[jax.Array, PyTree], jax.Array]  # (z, row) -> action
+    advance: Callable[[jax.Array, jax.Array, PyTree], jax.Array]  # (z, action, row) -> next z
     start: jax.Array
-    rows: Any
+    rows: PyTree
 
 
 class Effort(NamedTuple):
@@ -55,7 +57,7 @@ def _accumulate(jacobians: jax.Array, defects: jax.Array) -> jax.Array:
     return jax.lax.associative_scan(compose, maps)[:, :, -1]
 
 
-def _linearise(problem: Recurrence, z: jax.Array, row: Any) -> tuple[jax.Array, ...]:
+def _linearise(problem: Recurrence, z: jax.Array, row: PyTree) -> tuple[jax.Array, ...]:
     """The action, the next z and its Jacobian, [size, size, paths].
 
     The policy is the costly half, so it gets a reverse pass for each action, where the step gets
@@ -96,12 +98,12 @@ def _anywhere(flags: jax.Array) -> jax.Array:
 
 
 @_anywhere.def_vmap
-def _(_size: int, _batched: Any, flags: jax.Array) -> tuple[jax.Array, bool]:
+def _(_size: int, _batched: PyTree, flags: jax.Array) -> tuple[jax.Array, bool]:
     return _anywhere(flags), False
 
 
 def _step_by_step(problem: Recurrence) -> tuple[jax.Array, jax.Array]:
-    def one_step(z: jax.Array, row: Any) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
+    def one_step(z: jax.Array, row: PyTree) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
         action = problem.choose(z, row)
         after = problem.advance(z, action, row)
         return after, (after, action)
@@ -147,7 +149,7 @@ def solve(problem: Recurrence, wanted: jax.Array | bool = True) -> Solved:
     )
     failed, paths_found = found.effort.fell_back, (found.states, found.actions)
 
-    def mended() -> Any:
+    def mended() -> PyTree:
         return jax.tree.map(
             lambda *both: jnp.where(failed, *both), _step_by_step(problem), paths_found
         )

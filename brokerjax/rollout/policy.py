@@ -1,19 +1,22 @@
 """The interface through which every policy is played, scored and saved."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 
-from brokerjax.games.actions import Bounds, clip
-from brokerjax.games.linear import linear_action
-from brokerjax.games.observation import Columns, by_name, step_at
+from brokerjax.errors import InputError
+from brokerjax.game.actions import Bounds, clip
+from brokerjax.game.linear import linear_action
+from brokerjax.game.observation import Columns, by_name, step_at
 from brokerjax.pytrees import row_of
+from brokerjax.settings import PyTree
 
 # Decides in a policy's place: (carry, observation, noise) -> (carry, action before clipping)
-Decider = Callable[[Any, jax.Array, Any], tuple[Any, jax.Array]]
+Decider = Callable[[PyTree, jax.Array, PyTree], tuple[PyTree, jax.Array]]
 
 
 class Policy(struct.PyTreeNode, kw_only=True):
@@ -37,41 +40,37 @@ class Policy(struct.PyTreeNode, kw_only=True):
     def columns(self, observation: jax.Array) -> Columns:
         return by_name(self.observation_names, observation, self.lockstep)
 
-    def initial_carry(self, paths: int) -> Any:
+    def initial_carry(self, paths: int) -> PyTree:
         """What it derives from history, with paths on the first axis."""
         return ()
 
-    def act(self, carry: Any, observation: jax.Array) -> tuple[Any, jax.Array]:
+    def act(self, carry: PyTree, observation: jax.Array) -> tuple[PyTree, jax.Array]:
         raise NotImplementedError
 
-    def explore(self, carry: Any, observation: jax.Array, noise: Any) -> tuple[Any, jax.Array]:
+    def explore(
+        self, carry: PyTree, observation: jax.Array, noise: PyTree
+    ) -> tuple[PyTree, jax.Array]:
         """For standard normal `noise` in the shape of an action."""
         return self.act(carry, observation)
 
-    def sample(self, carry: Any, observation: jax.Array, key: jax.Array) -> tuple[Any, jax.Array]:
+    def sample(
+        self, carry: PyTree, observation: jax.Array, key: jax.Array
+    ) -> tuple[PyTree, jax.Array]:
         raise NotImplementedError
 
-    def value(self, carry: Any, observation: jax.Array) -> jax.Array:
+    def value(self, carry: PyTree, observation: jax.Array) -> jax.Array:
         """The expected training reward still to come, [paths]."""
         raise NotImplementedError
 
-    def q_value(self, carry: Any, observation: jax.Array, action: jax.Array) -> jax.Array:
+    def q_value(self, carry: PyTree, observation: jax.Array, action: jax.Array) -> jax.Array:
         raise NotImplementedError
 
     def within(self, bounds: Bounds | None) -> Self:
         """The policy for a game with other action bounds. The game clips whatever it plays."""
         return self
 
-    def foresee(self, times: jax.Array) -> Any:
-        """What it can work out from time alone, with a row for each. It spares every step that."""
-        return None
-
-    def knowing(self, row: Any) -> Self:
-        """The policy at the time of one row of `foresee`."""
-        return self
-
     def measures(
-        self, carry: Any, observation: jax.Array, action: jax.Array, truth: Columns
+        self, carry: PyTree, observation: jax.Array, action: jax.Array, truth: Columns
     ) -> dict[str, jax.Array]:
         """Its own scores for a step, [paths], given all that could be observed."""
         return {}
@@ -80,8 +79,8 @@ class Policy(struct.PyTreeNode, kw_only=True):
 class LinearPolicy(Policy):
     """Plays rule[n] (x, 1) during step n of its own grid."""
 
-    rule: Any  # [steps, actions, variables + 1]
-    dt: Any
+    rule: np.ndarray | jax.Array  # [steps, actions, variables + 1]
+    dt: float
     state_names: tuple[str, ...] = struct.field(pytree_node=False)
     bounds: Bounds | None = None
 
@@ -94,7 +93,7 @@ class LinearPolicy(Policy):
         rule = row_of(self.rule, step_at(columns["time"], self.dt, len(self.rule)))
         return linear_action(rule, jnp.stack([columns[name] for name in self.state_names]))
 
-    def act(self, carry: Any, observation: jax.Array) -> tuple[Any, jax.Array]:
+    def act(self, carry: PyTree, observation: jax.Array) -> tuple[PyTree, jax.Array]:
         return carry, clip(self.action(self.columns(observation)), self.bounds)
 
     def within(self, bounds: Bounds | None) -> Self:
@@ -108,14 +107,21 @@ class Scripted(Policy):
     def observation_names(self) -> tuple[str, ...]:
         return ("time",)
 
-    def explore(self, carry: Any, observation: jax.Array, noise: Any) -> tuple[Any, jax.Array]:
+    def explore(
+        self, carry: PyTree, observation: jax.Array, noise: PyTree
+    ) -> tuple[PyTree, jax.Array]:
         return carry, noise
+
+
+def refuse_unseen(rule: Policy, learner: Policy, role: str) -> None:
+    if unseen := [name for name in rule.observation_names if name not in learner.observation_names]:
+        raise InputError(f"{role} needs {unseen[0]}, which the agent is set not to see.")
 
 
 def following(teacher: Policy, pupil: Policy) -> Decider:
     """A teacher without memory plays, while a pupil who sees all that it sees remembers."""
 
-    def decide(carry: Any, observation: jax.Array, _: Any) -> tuple[Any, jax.Array]:
+    def decide(carry: PyTree, observation: jax.Array, _: PyTree) -> tuple[PyTree, jax.Array]:
         seen = by_name(pupil.observation_names, observation, lockstep=False)
         shown = jnp.stack([seen[name] for name in teacher.observation_names], -1)
         return pupil.act(carry, observation)[0], teacher.act((), shown)[1]

@@ -4,8 +4,9 @@ from enum import IntEnum
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
-from brokerjax.games.base import Game
+from brokerjax.game.dynamics import Dynamics
 
 
 class Stream(IntEnum):
@@ -18,7 +19,7 @@ class Stream(IntEnum):
     PILOT = 6
 
 
-def stream_key(stream: Stream, seed: jax.Array | int) -> jax.Array:
+def stream_key(stream: ArrayLike, seed: ArrayLike) -> jax.Array:
     # The generator is named so that a caller's JAX settings cannot change the paths.
     root = jax.random.key(jnp.uint32(stream), impl="threefry2x32")
     return jax.random.fold_in(root, seed)
@@ -35,10 +36,10 @@ def draw_shocks(key: jax.Array, path_numbers: jax.Array, steps: int, count: int)
     return jax.lax.optimization_barrier(shocks)  # or XLA works them out again for each reader
 
 
-def game_shocks(game: Game, key: jax.Array, numbers: jax.Array) -> jax.Array:
-    first, *others = game.shock_groups
-    groups = [draw_shocks(key, numbers, game.steps, first)]
+def game_shocks(dynamics: Dynamics, key: jax.Array, numbers: jax.Array) -> jax.Array:
+    (first, *others), steps = dynamics.shock_groups, dynamics.game.steps
+    groups = [draw_shocks(key, numbers, steps, first)]
     for index, count in enumerate(others):
         own_key = jax.random.fold_in(key, 2**32 - 1 - index)  # no path has this number
-        groups.append(draw_shocks(own_key, numbers, game.steps, count))
+        groups.append(draw_shocks(own_key, numbers, steps, count))
     return jnp.hstack(groups)

@@ -1,24 +1,26 @@
 """The game as a learner meets it: actions in, observations and rewards out."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from brokerjax.games.base import RewardForm
-from brokerjax.games.dynamics import Dynamics
+from brokerjax.game.base import RewardForm
+from brokerjax.game.dynamics import Dynamics
 from brokerjax.rollout.engines import PLAIN, Engine
 from brokerjax.rollout.episodes import Episodes, play, replay_decisions
 from brokerjax.rollout.newton import Effort
 from brokerjax.rollout.policy import Decider, Policy
 from brokerjax.rollout.randomness import game_shocks
+from brokerjax.settings import PyTree
 
 
 class Experience(NamedTuple):
     """All that a model-free learner may learn from, [decisions, paths, ...]."""
 
     observations: jax.Array
-    carries: Any
+    carries: PyTree
     actions: jax.Array  # as proposed, before the game clipped them
     rewards: jax.Array
     mirrored_observations: jax.Array | None  # after each decision, under the opposite shocks
@@ -42,7 +44,8 @@ class Simulator:
     def __init__(
         self, dynamics: Dynamics, engine: Engine = PLAIN, wanted: jax.Array | bool = True
     ) -> None:
-        self._dynamics, self._engine, self._wanted = dynamics, engine, wanted
+        self._dynamics, self._engine = dynamics, engine
+        self._play = partial(play, engine=engine, wanted=wanted)
         self.steps: int = dynamics.game.steps
 
     def explore(
@@ -54,7 +57,7 @@ class Simulator:
         reward: RewardForm = "terminal",
         paired: bool = False,
         mirror: bool = False,
-        potential: Any = None,
+        potential: PyTree = None,
         decider: Decider | None = None,
     ) -> tuple[Experience, Trades]:
         """Play fresh episodes, exploring with `noise` of shape [decisions, paths, actions].
@@ -65,9 +68,8 @@ class Simulator:
         """
         dynamics, (decisions, paths, _) = self._dynamics, noise.shape
         hold, copies = self.steps // decisions, 2 if paired else 1
-        shocks = jnp.tile(game_shocks(dynamics.game, key, jnp.arange(paths // copies)), copies)
-        how: dict[str, Any] = {"hold": hold, "engine": self._engine, "wanted": self._wanted}
-        episodes = play(dynamics, policy, shocks, noise, decider=decider, **how)
+        shocks = jnp.tile(game_shocks(dynamics, key, jnp.arange(paths // copies)), copies)
+        episodes = self._play(dynamics, policy, shocks, noise, decider=decider, hold=hold)
         rewards, mirrored_observations = episodes.rewards(reward, potential), None
         if mirror:
             mirrored = replay_decisions(dynamics, policy.observation_names, episodes, -shocks)
@@ -84,19 +86,17 @@ class Simulator:
 
     def payoffs(self, policy: Policy, key: jax.Array, paths: int) -> jax.Array:
         """Of the policy as it acts. The same key gives the same paths."""
-        shocks = game_shocks(self._dynamics.game, key, jnp.arange(paths))
-        episodes = play(self._dynamics, policy, shocks, engine=self._engine, wanted=self._wanted)
+        shocks = game_shocks(self._dynamics, key, jnp.arange(paths))
+        episodes = self._play(self._dynamics, policy, shocks)
         return jax.lax.stop_gradient(episodes.rewards().sum(0))
 
     def differentiable_payoffs(
         self, policy: Policy, key: jax.Array, paths: int, decisions: int
     ) -> tuple[jax.Array, Trades]:
         """Payoffs through which gradients flow. An agent that calls this uses the model."""
-        shocks = game_shocks(self._dynamics.game, key, jnp.arange(paths))
+        shocks = game_shocks(self._dynamics, key, jnp.arange(paths))
         engine, hold = self._engine._replace(is_differentiable=True), self.steps // decisions
-        episodes = play(
-            self._dynamics, policy, shocks, hold=hold, engine=engine, wanted=self._wanted
-        )
+        episodes = self._play(self._dynamics, policy, shocks, hold=hold, engine=engine)
         return episodes.rewards().sum(0), Trades.of(episodes)
 
 

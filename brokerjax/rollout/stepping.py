@@ -1,16 +1,16 @@
 """The simulator one step at a time, for code that cannot run inside a compiled loop."""
 
-from functools import cached_property, lru_cache, partial
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from brokerjax.games.base import RewardForm
-from brokerjax.games.dynamics import Dynamics, State
-from brokerjax.games.observation import observe
-from brokerjax.pytrees import Packing, row_of
+from brokerjax.game.base import RewardForm
+from brokerjax.game.dynamics import Dynamics, State
+from brokerjax.game.observation import observe
+from brokerjax.pytrees import row_of
 
 
 class Moment(NamedTuple):
@@ -41,46 +41,31 @@ def proceed(
     return Moment(number + 1, after), observe(names, dynamics, number + 1, after), reward
 
 
-@lru_cache(maxsize=32)
-def _packed_step(game: Packing, moment: Packing, names: tuple[str, ...], form: RewardForm) -> Any:
-    def step(packed: Any, now: Any, inputs: jax.Array) -> tuple[Any, jax.Array]:
-        dynamics = game.unpack(packed)
-        action, shock = jnp.split(inputs, [len(dynamics.game.action_names)])
-        after, seen, reward = proceed(dynamics, names, moment.unpack(now), action.T, shock, form)
-        return moment.pack(after), jnp.vstack([seen.T, reward])
-
-    return jax.jit(step)
-
-
 class Stepper:
-    """`begin` and `proceed` for a caller with NumPy arrays, at the least cost for each call."""
+    """`proceed` for a caller with NumPy arrays, who pays for each array that a call takes.
+
+    So the game is compiled in, the action rides with the shock, and the reward with what is seen.
+    """
 
     def __init__(self, dynamics: Dynamics, names: tuple[str, ...], form: RewardForm) -> None:
-        self._dynamics, self._names, self._form = dynamics, names, form
-        self._packing = Packing.of(dynamics)
-        self._game = jax.device_put(self._packing.pack(dynamics, np))
+        self.dynamics, self.names, self._form = dynamics, names, form
+        self._step = jax.jit(self._joined)
 
-    @cached_property
-    def _step(self) -> Any:
-        return _packed_step(self._packing, self._moment, self._names, self._form)
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.dynamics, self.names, self._form)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_step"}
+    def _joined(self, now: Moment, inputs: jax.Array) -> tuple[Moment, jax.Array]:
+        action, shock = jnp.split(inputs, [len(self.dynamics.game.action_names)])
+        after, seen, reward = proceed(self.dynamics, self.names, now, action.T, shock, self._form)
+        return after, jnp.vstack([seen.T, reward])
 
-    def begin(self, shock: np.ndarray) -> np.ndarray:
-        now, seen = jax.device_get(begin(self._dynamics, self._names, shock))
-        self._moment = Packing.of(now)
-        self._now = jax.device_put(self._moment.pack(now, np))
-        return np.array(seen, np.float32)
+    def begin(self, shock: np.ndarray) -> tuple[Moment, np.ndarray]:
+        now, seen = begin(self.dynamics, self.names, shock)
+        return now, np.array(seen, np.float32)
 
-    def inputs(self, shocks: np.ndarray) -> np.ndarray:
-        """For each step of `shocks`, room for the action above them."""
-        room = (len(shocks), len(self._dynamics.game.action_names), shocks.shape[-1])
-        return np.concatenate([np.empty(room, np.float32), shocks], 1)
-
-    def proceed(self, action: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What is seen next, and the reward. `inputs` is one step of those."""
-        inputs[: action.shape[1]] = action.T
-        self._now, outputs = self._step(self._game, self._now, inputs)
+    def proceed(
+        self, now: Moment, action: np.ndarray, shock: np.ndarray
+    ) -> tuple[Moment, np.ndarray, np.ndarray]:
+        now, outputs = self._step(now, np.concatenate([action.T, shock], dtype=np.float32))
         found = np.array(outputs, np.float32)
-        return found[:-1].T, found[-1]
+        return now, found[:-1].T, found[-1]

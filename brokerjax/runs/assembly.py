@@ -4,113 +4,80 @@ This is the only place where the answer key may be handed to an agent.
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from brokerjax.agents.base import Agent, Spec
-from brokerjax.agents.settings.common import AgentSettings
-from brokerjax.config.schema import Config, EngineName
+from brokerjax.config.schema import Config
 from brokerjax.errors import InputError
-from brokerjax.evaluation.rules import fixed_rules
-from brokerjax.exact.solution import problem_of, training_values
-from brokerjax.games.actions import bounds_of
-from brokerjax.games.base import Game, RewardForm
-from brokerjax.networks.pilot import encoder_for
-from brokerjax.networks.settings import NetworkSettings
+from brokerjax.game.actions import bounds_of
+from brokerjax.game.base import Game, RewardForm
 from brokerjax.pytrees import as_float32
-from brokerjax.rollout.engines import Engine
 from brokerjax.rollout.policy import LinearPolicy, Policy
-from brokerjax.runs.hardware import Hardware
-from brokerjax.training.loop import Schedule, Task
+from brokerjax.runs.games import prepared
+from brokerjax.training.loop import Task
+from brokerjax.training.prepared import PreparedGame
 
 
-def check_playable(game: Game) -> None:
-    """Raise `InputError`, naming the method, unless it can be traced and stays finite."""
-    problem_of(game)
-    encoder_for(game, NetworkSettings())
+class GameAnswers(NamedTuple):
+    """An `AnswerKey`."""
 
+    believed: PreparedGame
+    training: PreparedGame
 
-def _at_cost(game: Game, cost: float | None) -> Game:
-    if cost is not None and "execution_cost" not in type(game).model_fields:
-        raise InputError(f"{game.name} has no execution_cost for the agent to assume another of.")
-    return game if cost is None else game.model_copy(update={"execution_cost": cost})
+    @property
+    def game(self) -> Game:
+        return self.believed.game
 
-
-class AnswerKey(NamedTuple):
-    game: Game
-    training_game: Game
-
-    def rule(self, name: str, cost: float | None = None) -> Policy:
-        if name not in (rules := fixed_rules(_at_cost(self.game, cost))):
+    def rule(self, name: str, **assumed: float) -> Policy:
+        if name not in (rules := self.believed.changed(**assumed).rules):
             raise InputError(f"{self.game.name} has no rule {name}. It has {', '.join(rules)}.")
         return rules[name]
 
-    def linear_reference(self, cost: float | None = None) -> LinearPolicy:
-        if not isinstance(reference := self.rule("reference", cost), LinearPolicy):
+    def linear_reference(self, **assumed: float) -> LinearPolicy:
+        if not isinstance(reference := self.rule("reference", **assumed), LinearPolicy):
             raise InputError(f"This agent needs a linear-quadratic game, unlike {self.game.name}.")
         return reference
 
-    def potential(self, reward: RewardForm) -> Any:
-        if (values := training_values(self.training_game, reward)) is None:
-            raise InputError(
-                f"agent.shaping needs a linear-quadratic game, unlike {self.game.name}."
-            )
+    def potential(self, reward: RewardForm) -> np.ndarray:
+        if (values := self.training.training_values(reward)) is None:
+            raise InputError(f"Shaping needs a linear-quadratic game, unlike {self.game.name}.")
         return values
 
 
-def build_agent(settings: AgentSettings, game: Game, training_game: Game) -> Agent:
-    believed = _at_cost(game, settings.old_execution_cost)  # it is not told of a change of cost
+def agent_of(config: Config, is_blank: bool = False) -> Agent:
+    """A blank one has only the right shapes, for stored arrays to fill."""
+    settings, game, training = config.agent, config.game, prepared(config.training_game)
+    believed = prepared(game).changed(**settings.base_game)  # it is not told of the change
     spec = Spec(
-        steps=training_game.steps,
+        steps=training.game.steps,
         horizon=game.horizon,
         action_names=tuple(game.action_names),
         bounds=bounds_of(game, np),
-        encoder=partial(encoder_for, believed),
-        answer_key=AnswerKey(believed, training_game) if settings.uses_reference else None,
+        encoder=partial(believed.encoder, is_blank=is_blank),
+        answer_key=GameAnswers(believed, training) if settings.uses_reference else None,
     )
-    agent = settings.build(spec)
-    if jax.tree_util.all_leaves([agent]):
+    if jax.tree_util.all_leaves([agent := settings.build(spec)]):
         raise InputError(f"{settings.name}.build should return a flax.struct.PyTreeNode.")
     return as_float32(agent)
 
 
-def agent_of(config: Config) -> Agent:
-    return build_agent(config.agent, config.game, config.training_game)
-
-
 def frozen_policy(config: Config) -> Policy | None:
-    """The rule solved at the old cost, if the agent starts from one."""
-    cost = config.agent.old_execution_cost
-    return None if cost is None else AnswerKey(config.game, config.game).linear_reference(cost)
+    """The rule that the agent starts from, if it has one."""
+    game, changes = prepared(config.game), config.agent.base_game
+    return GameAnswers(game, game).linear_reference(**changes) if changes else None
 
 
 def policy_template(config: Config) -> Policy:
     """The structure of the policy that `config` trains, with no weights in it."""
-    agent = agent_of(config)
-    policy: Policy = jax.eval_shape(lambda: agent.policy(agent.init(jax.random.key(0))))
-    return policy
+    agent = agent_of(config, is_blank=True)
+    return jax.eval_shape(lambda: agent.policy(agent.init(jax.random.key(0))))
 
 
 def task_of(config: Config) -> Task:
     """The task of seed 0. Raises `InputError` if the game or the training reward has no optimum."""
-    check_playable(config.game)
-    problems = as_float32([problem_of(config.training_game), problem_of(config.game)])
-    # The other forms sum to the payoff.
-    if (reward := config.agent.training_return.reward) not in ("terminal", "running"):
-        training_values(config.training_game, reward)
-    return Task(np.uint32(0), agent_of(config), *problems)
-
-
-def schedule_of(config: Config, hardware: Hardware, engine: EngineName = "sequential") -> Schedule:
-    return Schedule(
-        updates=config.updates,
-        periods=min(config.training.validations, config.updates),
-        validation_paths=config.evaluation.validation_paths,
-        path_seed=config.evaluation.seed,
-        block=hardware.path_block(config.game),
-        engine=Engine(engine, hardware.unroll(config)),
-        transitions_per_update=config.transitions_per_update,
-        takes_turns=hardware.divisible_share(config) > 0,
-    )
+    game, training = prepared(config.game).checked(), prepared(config.training_game)
+    training.check_reward(config.agent.training_return.reward)
+    return Task(np.uint32(0), agent_of(config), training.problem, game.problem)

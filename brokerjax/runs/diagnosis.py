@@ -1,15 +1,15 @@
 """`diagnose`: the critic of every seed in a run folder."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
 from itertools import islice
-from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import Mesh
 
+from brokerjax.compute.devices import in_float64
+from brokerjax.compute.programs import program
+from brokerjax.compute.sharding import Spread
 from brokerjax.config.schema import Config
 from brokerjax.errors import InputError
 from brokerjax.evaluation.critic import (
@@ -22,24 +22,23 @@ from brokerjax.evaluation.critic import (
     widest_gaps,
 )
 from brokerjax.evaluation.ranking import summarise_comparisons
-from brokerjax.exact.solution import problem_of
-from brokerjax.games.dynamics import Dynamics
-from brokerjax.networks.policy import NetworkPolicy
-from brokerjax.platforms import in_float64
-from brokerjax.programs import Program
+from brokerjax.exact.solution import Problem
 from brokerjax.pytrees import take
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, stream_key
-from brokerjax.runs.assembly import AnswerKey, policy_template
+from brokerjax.runs.assembly import policy_template
+from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import announced_hardware
 from brokerjax.runs.judging import judging_config
 from brokerjax.runs.saved import saved_policies
-from brokerjax.store.files import FORMAT_VERSION, read_document, write_document
-from brokerjax.store.folder import Record, RunFolder, RunPlan
-from brokerjax.training.sharding import mesh_for, over_runs, place
+from brokerjax.settings import PyTree, Record
+from brokerjax.store.files import read_document, write_document
+from brokerjax.store.folder import RunFolder, RunPlan
+from brokerjax.store.migrations import FORMAT_VERSION
 
 MAX_STATES = 10_000
 MAX_ROLLOUTS = 256
+_CPU_STATES_AT_ONCE, _STATES_AT_ONCE = 4, 32
 
 
 def _probe(config: Config, states: int, gap: float | None, rollouts: int) -> Probe:
@@ -50,35 +49,23 @@ def _probe(config: Config, states: int, gap: float | None, rollouts: int) -> Pro
     if gap is not None and not (np.isfinite(gap) and 0 < gap <= widest_gaps(config.game)[0]):
         raise InputError("--gap should be positive, and at most half the range of the action.")
     reward, discount, is_shaped = config.agent.training_return
-    potential = AnswerKey(config.game, config.game).potential(reward) if is_shaped else None
-    return Probe(gaps_for(config.game, gap), states, rollouts, reward, discount, potential)
+    game = prepared(config.game)
+    potential = game.training_values(reward) if is_shaped else None
+    gaps = gaps_for(config.game, gap or game.usual_gap)
+    return Probe(gaps, states, rollouts, reward, discount, potential)
 
 
-def _in_float64(tree: Any) -> Any:
-    return jax.tree.map(lambda leaf: np.asarray(leaf, np.float64), tree)
-
-
-def _precise(policy: Policy) -> Any:
-    """In float64, but for the actor. It takes most of the time, and its rounding costs nothing."""
-    precise = _in_float64(policy)
-    if isinstance(policy, NetworkPolicy) and "actor" in policy.weights:
-        return precise.including(actor=policy.weights["actor"])
-    return precise
-
-
-@lru_cache(maxsize=8)
-def _program(test: str, mesh: Mesh, sizes: Probe) -> Program:
-    def examine(dynamics: Dynamics, policy: Any, seed: jax.Array, *shared: Any) -> Any:
-        path_seed, gaps, potential = shared
-        key = jax.random.fold_in(stream_key(Stream.DIAGNOSIS, path_seed), seed)
-        ranking_key, variance_key = jax.random.split(key)
-        probe = sizes._replace(gaps=gaps, potential=potential)
-        if test == "variance":
-            return explained_variance(dynamics, policy, variance_key, probe)
-        return tuple(compare_actions(dynamics, policy, ranking_key, probe))
-
-    mapped = over_runs(examine, mesh, per_run=3, shared=3)
-    return Program(mapped, test, mesh.devices.shape, sizes, tuning="some")
+def _examine(sizes: Probe, item: PyTree, path_seed: jax.Array, *arrays: PyTree) -> PyTree:
+    """The ranking test of the states with these `numbers`, or if None the explained variance."""
+    (dynamics, policy, seed, numbers), (gaps, potential) = item, arrays
+    key = jax.random.fold_in(stream_key(Stream.DIAGNOSIS, path_seed), seed)
+    (ranking_key, variance_key), probe = (
+        jax.random.split(key),
+        sizes._replace(gaps=gaps, potential=potential),
+    )
+    if numbers is None:
+        return explained_variance(dynamics, policy, variance_key, probe)
+    return compare_actions(dynamics, policy, ranking_key, probe, numbers)
 
 
 def has_critic(config: Config) -> bool:
@@ -92,7 +79,7 @@ def diagnose(
     policies = dict(list(saved_policies(folder, config.game).items())[:most_seeds])
     if not has_critic(config):
         raise InputError(f"The agent in {folder.path} ({config.agent.name}) has no critic.")
-    return examiner(config, states, gap, rollouts)(policies)
+    return diagnose_policies(config, policies, states, gap, rollouts)
 
 
 def diagnose_and_keep(folder: RunFolder, states: int, gap: float | None, rollouts: int) -> Record:
@@ -103,56 +90,53 @@ def diagnose_and_keep(folder: RunFolder, states: int, gap: float | None, rollout
     return found
 
 
-def examiner(
-    config: Config, states: int, gap: float | None, rollouts: int
-) -> Callable[[Mapping[int, Policy]], Record]:
-    """From the config's policies, by seed, to their diagnosis."""
+def diagnose_policies(
+    config: Config, policies: Mapping[int, Policy], states: int, gap: float | None, rollouts: int
+) -> Record:
     probe, hardware = _probe(config, states, gap, rollouts), announced_hardware(config)
-    dynamics = problem_of(config.game).dynamics
-
+    game, sizes = prepared(config.game), probe._replace(gaps=None, potential=None)
     shared = np.uint32(config.evaluation.seed), probe.gaps, probe.potential
-    sizes = probe._replace(gaps=None, potential=None)
+    at_once = min(_CPU_STATES_AT_ONCE if hardware.is_cpu else _STATES_AT_ONCE, states)
+    blocks = np.minimum(np.arange(-(-states // at_once) * at_once), states - 1).reshape(-1, at_once)
+    precise = jax.tree.map(
+        lambda leaf: np.asarray(leaf, np.float64), (game.dynamics, dict(policies))
+    )
+    seeds = [(precise[0], precise[1][seed], np.uint32(seed)) for seed in policies]
 
-    def started(test: str, mesh: Mesh, entries: list[Any]) -> Iterator[Any]:
-        """Each seed's finding. It compiles from now on, and plays once it is asked."""
-        program, at_once = _program(test, mesh, sizes), mesh.shape["runs"]  # to bound the memory
-        batches = [place(mesh, entries[i : i + at_once]) for i in range(0, len(entries), at_once)]
-        program.prepare(*batches[0], *shared)
-        found = (jax.device_get(program(*batch, *shared)) for batch in batches)
-        return islice((take(own, i) for own in found for i in range(at_once)), len(entries))
+    def started(items: list[PyTree]) -> Iterator[PyTree]:
+        """Each item's finding. It compiles from now on, and plays once it is asked."""
+        spread = Spread.over(hardware.devices, len(items))
+        examine, size = program(_examine, sizes, spread=spread, brief=True), spread.mesh.size
+        examine.prepare(spread.shapes(items[0], size), *shared)
+        calls = (spread.place(items[first : first + size]) for first in range(0, len(items), size))
+        found = (jax.device_get(examine(call, *shared)) for call in calls)
+        return (take(own, index) for own in found for index in range(size))
 
-    def summarise(found: list[Any]) -> Record:
-        comparisons, variances = zip(*found, strict=True)
-        summary = summarise_comparisons(comparisons, probe.gaps, config.game)
-        return {"explained_variance": np.mean(variances), **summary}
+    with in_float64():
+        rankings = started([(*seed, numbers) for seed in seeds for numbers in blocks])
+        variances = list(islice(started([(*seed, None) for seed in seeds]), len(seeds)))
+        parts = [list(islice(rankings, len(blocks))) for _ in seeds]
+    compared = [jax.tree.map(lambda *own: np.concatenate(own)[:states], *part) for part in parts]
 
-    def pairs(comparisons: Any) -> Record:
-        critic, truth = comparisons.critic.T, comparisons.monte_carlo.mean(-1).T
-        return {
-            form: {"critic": critic[i], "monte_carlo": truth[i]} for i, form in enumerate(FORMS)
-        }
+    def summary(some: slice) -> Record:
+        found = summarise_comparisons(
+            compared[some], probe.gaps, Problem(game.dynamics, game.answer)
+        )
+        return {"explained_variance": np.mean(variances[some]), **found}
 
-    def diagnosis(policies: Mapping[int, Policy]) -> Record:
-        entries = [
-            (_in_float64(dynamics), _precise(policy), np.uint32(seed))
-            for seed, policy in policies.items()
-        ]
-        with in_float64():
-            rankings = started("ranking", hardware.diagnosis_mesh(len(entries)), entries)
-            variances = list(started("variance", mesh_for(hardware.devices, len(entries)), entries))
-            findings = [(Comparisons(*own), v) for own, v in zip(rankings, variances, strict=True)]
+    def pairs(own: Comparisons) -> Record:
+        views = zip(FORMS, own.critic.T, own.monte_carlo.mean(-1).T, strict=True)
+        return {form: {"critic": critic, "monte_carlo": truth} for form, critic, truth in views}
 
-        return {
-            "format_version": FORMAT_VERSION,
-            "settings": {"states": states, "gap": probe.gaps[0], "rollouts": rollouts},
-            **summarise(findings),
-            "runs": [
-                {"seed": seed, **summarise([found]), "pairs": pairs(found[0])}
-                for seed, found in zip(policies, findings, strict=True)
-            ],
-        }
-
-    return diagnosis
+    return {
+        "format_version": FORMAT_VERSION,
+        "settings": {"states": states, "gap": probe.gaps[0], "rollouts": rollouts},
+        **summary(slice(None)),
+        "runs": [
+            {"seed": seed, **summary(slice(index, index + 1)), "pairs": pairs(compared[index])}
+            for index, seed in enumerate(policies)
+        ],
+    }
 
 
 def usual_diagnosis(folder: RunFolder, most_seeds: int | None = None) -> Record:

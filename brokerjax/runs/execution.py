@@ -1,132 +1,137 @@
-"""Carrying out points: all that is unfinished in them, batch by batch."""
+"""Carrying out plans: each is checked, batched, fitted to memory and trained, in that order."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
 from importlib.util import find_spec
+from typing import NamedTuple
 
 from brokerjax import user_code
-from brokerjax.config.loading import code_of, flat_keys
+from brokerjax.config.building import code_of
 from brokerjax.errors import InputError
-from brokerjax.logs.loading import load_log
-from brokerjax.runs.assembly import policy_template, schedule_of, task_of
-from brokerjax.runs.batches import Run, plan
+from brokerjax.pytrees import static_part
+from brokerjax.runs import batches
+from brokerjax.runs.batches import Run
 from brokerjax.runs.diagnosis import kept_diagnosis, needs_diagnosis
 from brokerjax.runs.hardware import Hardware, announced_hardware
-from brokerjax.runs.point import OpenFolder, record_failure
-from brokerjax.runs.progress import announce
-from brokerjax.runs.starts import check_start
-from brokerjax.runs.trainer import BatchTrainer, OpenRun
+from brokerjax.runs.point import OpenFolder, Point, record_failure
+from brokerjax.runs.progress import announce, progress_bar
+from brokerjax.runs.scoring import prepare_scoring
+from brokerjax.runs.trainer import BatchTrainer
 from brokerjax.store.files import exclusive
 from brokerjax.store.folder import RunPlan
+from brokerjax.training.batch import BatchLoop
+
+OnError = Callable[[RunPlan, Exception], None]
 
 
-def _settled(point: RunPlan) -> set[int]:
-    """Seeds that an earlier release scored are scored again before others join their mean."""
-    finished = point.folder.finished_seeds()
-    if finished >= set(point.config.seeds):
-        return finished
-    return finished - {s for s, run in point.folder.results().items() if "scored_in_format" in run}
+class Batch(NamedTuple):
+    label: str
+    runs: list[tuple[Point, int]]  # each with its seed
+    loop: BatchLoop  # which may yet prove too wide for the memory
 
 
 def _unfinished(runs: Sequence[Run]) -> list[Run]:
     # Results are written only after a whole batch is trained and stored. So dropping finished
     # runs never changes the company in which another run trains after a crash.
-    finished = {point: _settled(point) for point in {run.point for run in runs}}
-    return [run for run in runs if run.seed not in finished[run.point]]
+    settled = {plan: plan.settled_seeds() for plan in {run.plan for run in runs}}
+    return [run for run in runs if run.seed not in settled[run.plan]]
 
 
-def _train_batch(runs: list[Run], width: int, label: str, hardware: Hardware) -> None:
-    # A folder keeps the engine that it began with, whatever device or company it resumes in.
-    engines = {
-        point: point.folder.engine() or hardware.engine(point.config, width)
-        for point in dict.fromkeys(run.point for run in runs)
-    }
-    opened = {p: OpenFolder(p, schedule_of(p.config, hardware, e)) for p, e in engines.items()}
-    for engine in dict.fromkeys(engines.values()):
-        own = [OpenRun(opened[point], seed) for point, seed in runs if engines[point] == engine]
-        BatchTrainer(own, width - len(runs) + len(own), hardware).run(label)
+def _checked(runs: Sequence[Run], on_error: OnError) -> list[tuple[Point, int]]:
+    points = {}
+    for plan in dict.fromkeys(run.plan for run in runs):
+        try:
+            points[plan] = Point.checked(plan)
+        except InputError as error:
+            on_error(plan, error)
+    return [(points[plan], seed) for plan, seed in runs if plan in points]
 
 
-def _check(point: RunPlan, hardware: Hardware) -> None:
-    """Raise `InputError` if the point cannot be trained here."""
-    point.folder.refuse_other_code(code_of(point.config))
-    user_code.named_by_user(code_of(point.config))
-    check_start(point, task_of(point.config))
-    hardware.training_batch(point.config)
-    if code_of(point.config) or flat_keys(point.config).get("agent.optimiser", "adam") != "adam":
-        policy_template(point.config)  # which tries out their networks and optimiser
-    if loaded := load_log(point.config):
-        point.folder.refuse_other_log(loaded.description)
+def planned(plans: Sequence[RunPlan], hardware: Hardware, on_error: OnError) -> Iterator[Batch]:
+    """All that is unfinished. Each point is checked when its turn comes."""
+    groups = [batches.in_batches(group, hardware) for group in batches.by_shape(plans)]
+    every = [(batch, len(group[0])) for group in groups for batch in group]
+    for number, (batch, usual_width) in enumerate(every, start=1):
+        alike: dict[Hashable, list[tuple[Point, int]]] = {}
+        for point, seed in _checked(_unfinished(batch), on_error):
+            alike.setdefault((static_part(point.task), point.folder.engine()), []).append(
+                (point, seed)
+            )
+        for runs in alike.values():
+            # A shorter last batch is padded, so that it is not compiled again.
+            point, width = runs[0][0], usual_width if len(runs) == len(batch) else len(runs)
+            # A folder keeps the engine that it began with, wherever it resumes.
+            engine = point.folder.engine() or batches.usual_engine(point.config, width, hardware)
+            label = f"Batch {number}/{len(every)}" if len(every) > 1 else "Training"
+            yield Batch(label, runs, batches.loop_for(point.config, width, engine, hardware))
 
 
-def _hardware_for(points: Sequence[RunPlan]) -> Hardware:
-    if any(p.config.logging.tensorboard for p in points) and not find_spec("tensorboardX"):
-        raise InputError("logging.tensorboard needs the `tensorboard` extra. Install it first.")
-    return announced_hardware(points[0].config)
-
-
-def _locked(points: Sequence[RunPlan]) -> ExitStack:
-    with ExitStack() as locks:
-        for point in dict.fromkeys(points):
-            locks.enter_context(exclusive(point.path))
-        return locks.pop_all()
-
-
-def _in_batches(
-    points: Sequence[RunPlan], hardware: Hardware, train: Callable[[list[Run], int, str], None]
-) -> None:
-    batches = [
-        (batch, len(group.batches[0]))
-        for group in plan(points, hardware)
-        for batch in group.batches
-    ]
-    for number, (batch, width) in enumerate(batches, start=1):
-        if runs := _unfinished(batch):
-            label = f"Batch {number}/{len(batches)}" if len(batches) > 1 else "Training"
-            with hardware.in_use():
-                train(runs, width if len(runs) == len(batch) else len(runs), label)
-
-
-def execute_alone(point: RunPlan) -> None:
-    """Finish one point. Any error is the caller's."""
-    hardware = _hardware_for([point])
-    _check(point, hardware)
-    with exclusive(point.path):
-        point = RunPlan(point.folder.admit(point.config), point.path)
-        if point.is_finished():
-            announce(f"{point.path} is already finished.")
-        _in_batches([point], hardware, partial(_train_batch, hardware=hardware))
-
-
-def execute_all(points: Sequence[RunPlan], diagnose: bool = False) -> None:
-    """Finish many points. One that fails is marked so in its folder, and the rest go on."""
-    hardware = _hardware_for(points)
-
-    def fail(point: RunPlan, error: Exception) -> None:
-        announce(f"{point.path.name} failed: {error}")
-        record_failure(point, error, hardware)
-
-    def train(runs: list[Run], width: int, label: str) -> None:
-        with _locked([run.point for run in runs]):
+def _train(batch: Batch, hardware: Hardware, on_error: OnError) -> None:
+    (label, waiting, loop), began, first = batch, time.perf_counter(), batch.runs[0][0]
+    with progress_bar(label, loop.schedule.updates) as show:
+        show(0, "compiling")
+        while runs := waiting:
             try:
-                _train_batch(runs, width, label, hardware)
+                shapes = loop.prepare(first.task, first.log and first.log.log).result
+                prepare_scoring(shapes.best_policy, [point.config for point, _ in runs], hardware)
+                loop = batches.within_memory(loop, first, hardware)
+                runs, opened = runs[: loop.width], {}
+                with ExitStack() as locks:
+                    for point in dict.fromkeys(point for point, _ in runs):
+                        locks.enter_context(exclusive(point.folder.path))
+                        opened[point] = OpenFolder(point, loop.schedule)
+                    trainer = BatchTrainer([(opened[p], seed) for p, seed in runs], loop, hardware)
+                    trainer.run(show, began)
             except OSError:
                 raise  # a full disk would fail every later point too
             except Exception as error:
-                for point in dict.fromkeys(run.point for run in _unfinished(runs)):
-                    fail(point, error)
+                left = _unfinished([Run(point.plan, seed) for point, seed in runs])
+                for plan in dict.fromkeys(run.plan for run in left):
+                    on_error(plan, error)
+            waiting, began = waiting[len(runs) :], time.perf_counter()
 
-    sound = []
-    for point in points:
-        try:
-            _check(point, hardware)
-            sound.append(point)
-        except InputError as error:
-            if not point.is_finished():
-                with exclusive(point.path):
-                    fail(point, error)
-    _in_batches(sound, hardware, train)
-    for point in sound:
-        if diagnose and needs_diagnosis(point):
-            kept_diagnosis(point.folder)
+
+def _admitted(plans: Sequence[RunPlan]) -> Hardware:
+    """Refuse what can be refused before anything is solved."""
+    if any(p.config.logging.tensorboard for p in plans) and not find_spec("tensorboardX"):
+        raise InputError("logging.tensorboard needs the `tensorboard` extra. Install it first.")
+    hardware = announced_hardware(plans[0].config)
+    for plan in plans:
+        plan.folder.refuse_other_code(code := code_of(plan.config))
+        user_code.named_by_user(code)
+    return hardware
+
+
+def execute_alone(plan: RunPlan) -> None:
+    """Finish one plan. Any error is the caller's."""
+
+    def on_error(_: RunPlan, error: Exception) -> None:
+        raise error
+
+    hardware = _admitted([plan])
+    if plan.path.exists():
+        with exclusive(plan.path):  # another process is reported now, not after compiling
+            if plan.is_finished():
+                announce(f"{plan.path} is already finished.")
+    with hardware.in_use():
+        for batch in planned([plan], hardware, on_error):
+            _train(batch, hardware, on_error)
+
+
+def execute_all(plans: Sequence[RunPlan], diagnose: bool = False) -> None:
+    """Finish many plans. One that fails is marked so in its folder, and the rest go on."""
+    hardware = _admitted(plans)
+
+    def on_error(plan: RunPlan, error: Exception) -> None:
+        announce(f"{plan.path.name} failed: {error}")
+        with exclusive(plan.path):
+            record_failure(plan, error, hardware)
+
+    with hardware.in_use():
+        for batch in planned(plans, hardware, on_error):
+            _train(batch, hardware, on_error)
+
+    for plan in plans:
+        if diagnose and needs_diagnosis(plan):
+            kept_diagnosis(plan.folder)

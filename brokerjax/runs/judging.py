@@ -1,9 +1,8 @@
 """Judging saved runs: `evaluate` and `compare`."""
 
 from brokerjax import user_code
-from brokerjax.config.loading import (
+from brokerjax.config.building import (
     JUDGING_KEYS,
-    Flat,
     build_config,
     differences,
     flat_keys,
@@ -11,19 +10,20 @@ from brokerjax.config.loading import (
 )
 from brokerjax.config.names import code_named
 from brokerjax.config.schema import Config
+from brokerjax.config.sources import Flat
 from brokerjax.errors import InputError
 from brokerjax.evaluation.contrasts import Side, difference
-from brokerjax.evaluation.measures import Sample
-from brokerjax.evaluation.statistics import HEADLINE
-from brokerjax.exact.solution import value_of
+from brokerjax.evaluation.measures import HEADLINE
+from brokerjax.evaluation.samples import Sample
 from brokerjax.rollout.randomness import Stream
-from brokerjax.runs.assembly import check_playable
+from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware, announced_hardware
 from brokerjax.runs.point import header
 from brokerjax.runs.saved import refuse_other_shape, saved_policies
-from brokerjax.runs.scoring import baselines, frozen_scores, paths_only, score_all
-from brokerjax.store.files import FORMAT_VERSION
-from brokerjax.store.folder import Record, RunFolder
+from brokerjax.runs.scoring import baselines, frozen_scores, score_all
+from brokerjax.settings import Record
+from brokerjax.store.folder import RunFolder
+from brokerjax.store.migrations import FORMAT_VERSION
 
 _RISKS = ("pnl_mean", "pnl_std", "pnl_worst_5_percent")
 
@@ -45,7 +45,7 @@ def judging_config(
     refuse_other_keys(overrides, adjustable)
     refuse_other_shape(stored.game, config.game)
     folder.refuse_unnamed_code(tuple(name for name in code_named(keys) if name not in named))
-    check_playable(config.game)
+    prepared(config.game).checked()
     return config
 
 
@@ -53,7 +53,7 @@ def tested(folder: RunFolder, config: Config, hardware: Hardware) -> Side:
     """The folder's policies on the test paths of a `judging_config`."""
     policies, trained = saved_policies(folder, config.game), folder.config()
     scores = score_all([(config.game, p) for p in policies.values()], Stream.TEST, config, hardware)
-    frozen, value = frozen_scores(trained, config, hardware), value_of(config.game)
+    frozen, value = frozen_scores(trained, config, hardware), prepared(config.game).value
     samples = {s: Sample(own | frozen, value) for s, own in zip(policies, scores, strict=True)}
     return Side(samples, learns=trained.updates > 0)
 
@@ -64,9 +64,9 @@ def _left_out(folder: RunFolder) -> int:
 
 def _baselines(folder: RunFolder, config: Config, hardware: Hardware) -> Record:
     """The run's own, if scoring them again would only repeat what training did."""
-    stored, is_same_test = folder.metrics(), paths_only(config) == paths_only(folder.config())
-    is_current = stored["environment"] == hardware.environment() and stored["baselines"]
-    if is_same_test and is_current and not folder.began_in_first_release():
+    stored, trained = folder.metrics(), folder.config()
+    is_same_test = (config.game, config.evaluation) == (trained.game, trained.evaluation)
+    if is_same_test and stored["environment"] == hardware.environment() and stored["baselines"]:
         return {part: stored[part] for part in ("reference", "baselines")}
     return baselines(config, hardware)
 
@@ -102,7 +102,8 @@ def compare(first: RunFolder, second: RunFolder, overrides: Flat) -> Record:
         )
     config = max(configs, key=lambda candidate: candidate.evaluation.paths)
     hardware = announced_hardware(config)
-    sides = [tested(folder, paths_only(config), hardware) for folder in folders]
+    common = [own.model_copy(update={"evaluation": config.evaluation}) for own in configs]
+    sides = [tested(*pair, hardware) for pair in zip(folders, common, strict=True)]
     described = [
         {
             "folder": str(folder.path),

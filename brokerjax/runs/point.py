@@ -1,37 +1,63 @@
 """One config at work in its folder: what it has stored, and what it stores next."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
+from brokerjax.config.broker_keys import gives_hint
 from brokerjax.config.schema import Config
 from brokerjax.evaluation.statistics import summarise_seeds
 from brokerjax.exact.answers import LinearAnswer
-from brokerjax.exact.solution import problem_of
-from brokerjax.logs.loading import load_log
+from brokerjax.runs.assembly import task_of
 from brokerjax.runs.hardware import Hardware
+from brokerjax.runs.logs import LoadedLog, load_log
 from brokerjax.runs.scoring import baselines
-from brokerjax.runs.starts import copy_start
+from brokerjax.runs.starts import check_start, copy_start
+from brokerjax.settings import Record
 from brokerjax.store.arrays import Arrays, read_checkpoint, write_checkpoint
 from brokerjax.store.curves import curve_of, progress_rows, write_tensorboard
 from brokerjax.store.files import write_document
-from brokerjax.store.folder import Record, RunFolder, RunPlan
-from brokerjax.training.loop import Schedule
+from brokerjax.store.folder import RunFolder, RunPlan
+from brokerjax.training.loop import Schedule, Task
 
 CLOCKS = ("compile_seconds", "train_seconds")
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """A plan that has been checked, with all that training it takes."""
+
+    plan: RunPlan
+    config: Config
+    folder: RunFolder
+    task: Task
+    log: LoadedLog | None
+
+    @classmethod
+    def checked(cls, plan: RunPlan) -> Self:
+        task, log = task_of(plan.config), load_log(plan.config)
+        check_start(plan, task)
+        if log is not None:
+            plan.folder.refuse_other_log(log.description)
+        return cls(plan, plan.config, plan.folder, task, log)
 
 
 class OpenFolder:
     """A point whose folder this process has locked."""
 
-    def __init__(self, point: RunPlan, schedule: Schedule) -> None:
-        self.folder, self.schedule = point.folder, schedule
-        self.config = self.folder.admit(point.config)
+    def __init__(self, point: Point, schedule: Schedule) -> None:
+        self.folder, self.task, self.log, self.schedule = (
+            point.folder,
+            point.task,
+            point.log,
+            schedule,
+        )
+        self.config = self.folder.admit(point.config)  # another process may have added seeds
         self.folder.write_config(self.config, schedule.engine.name)
-        copy_start(RunPlan(self.config, point.path))
-        if loaded := load_log(self.config):
-            self.folder.refuse_other_log(loaded.description)
-            write_document(self.folder.log_file, loaded.description)
+        copy_start(RunPlan(self.config, self.folder.path))
+        if self.log is not None:
+            write_document(self.folder.log_file, self.log.description)
         self.results = self.folder.results()
         self.states: dict[int, Arrays] = read_checkpoint(self.folder.checkpoints)
         self._periods_logged: dict[int, int] = {}
@@ -43,7 +69,7 @@ class OpenFolder:
 
     def curve(self, seed: int) -> dict[str, np.ndarray]:
         curve = curve_of(self.states[seed], self.schedule, self.config.transitions_per_update)
-        answer = problem_of(self.config.game).answer
+        answer = self.task.problem.answer
         unknown = [] if isinstance(answer, LinearAnswer) else ["validation_lq_loss"]
         unknown += ["validation_regret", "exploration_cost"] if answer is None else []
         return curve | {name: np.full(len(curve[name]), None) for name in unknown}
@@ -100,7 +126,7 @@ def header(config: Config, folder: RunFolder, hardware: Hardware) -> Record:
         "uses_reference": config.agent.uses_reference or bool(start and start["uses_reference"]),
         "uses_model": config.agent.uses_model or bool(start and start["uses_model"]),
         "started_from": start,
-        "uses_hint": config.agent.uses_hint,
+        "uses_hint": gives_hint(config.agent),
     }
 
 
@@ -120,12 +146,12 @@ def _summary(runs: list[Record], config: Config) -> Record:
     return summarise_seeds(measures, learns=config.updates > 0) | counts
 
 
-def record_failure(point: RunPlan, error: Exception, hardware: Hardware) -> None:
+def record_failure(plan: RunPlan, error: Exception, hardware: Hardware) -> None:
     """Mark a locked point as failed, keeping the results of any seeds that did finish."""
-    folder = point.folder
-    config = folder.admit(point.config)
+    folder = plan.folder
+    config = folder.admit(plan.config)
     folder.write_config(config, folder.engine())
-    nothing_yet: dict[str, Any] = {
+    nothing_yet: Record = {
         "reference": None,
         "baselines": None,
         "runs": [],

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 STARTED = "started"
+Show = Callable[[int, str], None]  # told the updates done, and a status
 _LOG_SECONDS = 10
 
 
@@ -20,8 +21,8 @@ def announce(message: str) -> None:
 
 
 @contextmanager
-def progress_bar(label: str, updates: int) -> Iterator[Callable[[int, str], None]]:
-    """Yields `show(updates done, status)`. A log file gets occasional lines, not a bar."""
+def progress_bar(label: str, updates: int) -> Iterator[Show]:
+    """A log file gets occasional lines, not a bar."""
     console, logged_at = _console(), -float("inf")
     columns = (
         TextColumn("{task.description}", markup=False),

@@ -6,18 +6,18 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from brokerjax.evaluation.measures import Sample
+from brokerjax.evaluation.measures import HEADLINE
 from brokerjax.evaluation.offline import against_log
-from brokerjax.evaluation.statistics import HEADLINE, describe
-from brokerjax.exact.solution import value_of
-from brokerjax.rollout.logged import Log
+from brokerjax.evaluation.samples import Sample
+from brokerjax.evaluation.statistics import describe
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, stream_key
+from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware
 from brokerjax.runs.point import CLOCKS, OpenFolder
 from brokerjax.runs.scoring import frozen_scores, score_all
+from brokerjax.settings import Record
 from brokerjax.store.arrays import write_policy
-from brokerjax.store.folder import Record
 from brokerjax.training.loop import RunState, Task
 
 
@@ -34,21 +34,21 @@ class _Candidate(NamedTuple):
     update: int
 
 
-def _candidates(runs: Sequence[Trained], is_offline: bool) -> list[_Candidate]:
+def _candidates(runs: Sequence[Trained]) -> list[_Candidate]:
     """Each run's last policy, and its best so far if that is another.
 
     An offline run keeps its last, since a desk would have no simulator to choose with.
     """
     found = []
-    for index, (_, _, task, state) in enumerate(runs):
+    for index, (point, _, task, state) in enumerate(runs):
         if not state.diverged:
             found.append(_Candidate(index, task.agent.policy(state.agent), int(state.updates_done)))
-            if not is_offline and 0 < state.best_update < state.updates_done:
+            if point.log is None and 0 < state.best_update < state.updates_done:
                 found.append(_Candidate(index, state.best_policy, int(state.best_update)))
     return found
 
 
-def choose(payoffs: Mapping[int, np.ndarray], needs_proof: bool = True) -> int | None:
+def choose(payoffs: Mapping[int, np.ndarray]) -> int | None:
     """The first sound candidate, the last policy, unless the other clearly earns more.
 
     Between two good policies, a bare comparison of noisy means would often pick the worse.
@@ -56,13 +56,13 @@ def choose(payoffs: Mapping[int, np.ndarray], needs_proof: bool = True) -> int |
     sound = [key for key, values in payoffs.items() if np.isfinite(values).all()]
     if len(sound) > 1:
         gain = np.float64(payoffs[sound[1]]) - payoffs[sound[0]]
-        return sound[int((describe(gain)["ci95"][0] if needs_proof else gain.mean()) > 0)]
+        return sound[int(describe(gain)["ci95"][0] > 0)]
     return next(iter(sound), None)
 
 
 def _unscored(run: Trained, candidates: int) -> Record:
     """A run's entry in metrics.json, as it stays if the run has diverged."""
-    point, seed, _, state = run
+    point, seed, task, state = run
     config, curve = point.config, point.curve(seed)
     paths = len(curve["update"]) * config.evaluation.validation_paths
     paths += candidates * config.evaluation.selection_paths
@@ -80,14 +80,16 @@ def _unscored(run: Trained, candidates: int) -> Record:
         "validation_payoff_ci95": None,
         "engine": point.schedule.engine.name,
         "fallbacks": int(np.sum(state.metric_sums.get("fallbacks", 0))),
-        "exploration_cost": cost if value_of(config.game) is not None else None,
+        "exploration_cost": cost if task.problem.answer is not None else None,
         "curve": curve,
         "timing": {clock: float(point.states[seed][clock]) for clock in CLOCKS},
     }
 
 
-def _with_offline_measures(test: Record, run: Trained, policy: Policy, log: Log) -> Record:
-    key = stream_key(Stream.TEST, run.point.config.evaluation.seed)
+def _with_offline_measures(test: Record, run: Trained, policy: Policy) -> Record:
+    if run.point.log is None:
+        return test
+    key, log = stream_key(Stream.TEST, run.point.config.evaluation.seed), run.point.log.log
     for scores in jax.device_get(against_log(run.task.problem.dynamics, policy, log, key)):
         own = Sample(scores).summary()
         test = test | own | {part: test[part] | own[part] for part in ("standard_errors", "ci95")}
@@ -97,17 +99,18 @@ def _with_offline_measures(test: Record, run: Trained, policy: Policy, log: Log)
     return test
 
 
-def record_results(runs: Sequence[Trained], hardware: Hardware, log: Log | None) -> None:
+def record_results(runs: Sequence[Trained], hardware: Hardware) -> None:
     """Choose each run's policy on validation paths, save it, and hand the points the results."""
-    config, candidates = runs[0].point.config, _candidates(runs, log is not None)
+    config, candidates = runs[0].point.config, _candidates(runs)
     entries = [(runs[c.run].point.config.game, c.policy) for c in candidates]
     validated = [s["payoff"] for s in score_all(entries, Stream.VALIDATION, config, hardware)]
     rivals = [[i for i, c in enumerate(candidates) if c.run == index] for index in range(len(runs))]
-    # A seed that the first release finished must get the same policy if it is scored again.
-    chosen = [
-        choose({i: validated[i] for i in own}, not run.point.folder.began_in_first_release())
-        for run, own in zip(runs, rivals, strict=True)
-    ]
+    chosen = []
+    for run, own in zip(runs, rivals, strict=True):
+        # A seed that is scored again keeps the policy that was chosen for it.
+        earlier = run.point.results.get(run.seed, {}).get("chosen_update")
+        allowed = [i for i in own if candidates[i].update == earlier] or own
+        chosen.append(choose({i: validated[i] for i in allowed}))
     shown = [
         i for own, best in zip(rivals, chosen, strict=True) for i in own if i in (own[0], best)
     ]
@@ -115,7 +118,7 @@ def record_results(runs: Sequence[Trained], hardware: Hardware, log: Log | None)
     tested = dict(zip(shown, scores, strict=True))
     frozen = {p: frozen_scores(p.config, p.config, hardware) for p in {r.point for r in runs}}
     for run, own, best in zip(runs, rivals, chosen, strict=True):
-        result, value = _unscored(run, len(own)), value_of(run.point.config.game)
+        result, value = _unscored(run, len(own)), prepared(run.point.config.game).value
         tests = {
             i: Sample(tested[i] | frozen[run.point], value).summary() for i in own if i in tested
         }
@@ -125,7 +128,7 @@ def record_results(runs: Sequence[Trained], hardware: Hardware, log: Log | None)
             write_policy(run.point.folder.policy_file(run.seed), policy)
             result |= {
                 "status": "done",
-                "test": test if log is None else _with_offline_measures(test, run, policy, log),
+                "test": _with_offline_measures(test, run, policy),
                 "last_test": tests[own[0]],
                 "chosen_update": update,
                 "validation_payoff": validation["payoff"],

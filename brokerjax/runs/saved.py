@@ -1,22 +1,24 @@
 """Policies saved in a run folder. Reading them imports none of the user's code."""
 
-from functools import lru_cache, partial
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brokerjax.agents.settings.model_based import ControllerSettings, HedgeSettings
-from brokerjax.config.loading import Flat
+from brokerjax.agents.settings.model_based import ControllerSettings
 from brokerjax.config.schema import Config
+from brokerjax.config.sources import Flat
 from brokerjax.errors import InputError
-from brokerjax.games.actions import as_users_see, bounds_of
-from brokerjax.games.base import Game
-from brokerjax.pytrees import Packing, as_float32
+from brokerjax.game.actions import as_users_see, bounds_of
+from brokerjax.game.base import Game
+from brokerjax.pytrees import as_float32
 from brokerjax.rollout.policy import Policy
-from brokerjax.runs.assembly import build_agent, policy_template
+from brokerjax.runs.assembly import agent_of, policy_template
+from brokerjax.runs.games import prepared
+from brokerjax.settings import PyTree, Record
 from brokerjax.store.arrays import read_policy
 from brokerjax.store.folder import RunFolder
 from brokerjax.store.outline import acting_config
@@ -38,10 +40,9 @@ def in_market(policy: Policy, trained: Config, game: Game) -> Policy:
     """The policy of the config `trained`, on the grid and within the bounds of `game`."""
     refuse_other_shape(trained.game, game)
     if isinstance(settings := trained.agent, ControllerSettings):
-        # A baseline follows the market that it is in. The others keep their beliefs.
-        is_simple = isinstance(settings, HedgeSettings) and settings.rule != "reference"
-        believed = game if is_simple else trained.game.model_copy(update={"steps": game.steps})
-        policy = build_agent(settings, believed, believed).policy(None)
+        regridded = trained.game.model_copy(update={"steps": game.steps})
+        believed = Config(game=game if settings.follows_market else regridded, agent=settings)
+        policy = agent_of(believed).policy(None)
     return as_float32(policy.within(bounds_of(game, np)))
 
 
@@ -53,13 +54,9 @@ def saved_policies(folder: RunFolder, game: Game) -> dict[int, Policy]:
     return {seed: in_market(policy, trained, game) for seed, policy in stored.items()}
 
 
-@lru_cache(maxsize=64)
-def _compiled(method: str, packing: Packing) -> Any:
-    def as_seen(packed: Any, *arguments: Any) -> Any:
-        result = getattr(packing.unpack(packed), method)(*arguments)
-        return (result[0], as_users_see(result[1])) if isinstance(result, tuple) else result
-
-    return jax.jit(as_seen)
+def _as_users_call(method: Callable[..., PyTree], *arguments: PyTree) -> PyTree:
+    result = method(*arguments)
+    return (result[0], as_users_see(result[1])) if isinstance(result, tuple) else result
 
 
 class LoadedPolicy:
@@ -69,28 +66,32 @@ class LoadedPolicy:
     `sample(carry, observation, key)` exist if the agent had them.
     """
 
-    def __init__(self, policy: Policy, keys: Flat, outline: Any) -> None:
+    def __init__(self, policy: Policy, keys: Flat, outline: Record | None) -> None:
         self._policy = policy = policy.replace(lockstep=False)
-        packing = Packing.of(policy)
-        self._packed = jax.device_put(packing.pack(policy, np))
-        self._methods = {name: _compiled(name, packing) for name in ("act", *policy.abilities)}
+        # The weights are compiled in, since handing them to each call would cost more than it.
+        methods = {name: getattr(policy, name) for name in ("act", *policy.abilities)}
+        self._methods = {
+            name: jax.jit(partial(_as_users_call, own)) for name, own in methods.items()
+        }
         self._stored = (keys, outline)
         self._trained = trained = acting_config(keys, outline)
         # Callers give a price itself. It is measured from its start before it is rounded.
-        names, origin = zip(*map(trained.game.outside_name, policy.observation_names), strict=True)
+        names, origin = zip(
+            *map(prepared(trained.game).outside_name, policy.observation_names), strict=True
+        )
         self.observation_names, self._origin = names, np.array(origin) if any(origin) else None
         self.action_names = tuple(trained.game.action_names)
         for name in policy.abilities:
             setattr(self, name, self._q_value if name == "q_value" else partial(self._call, name))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self._policy, *self._stored)
 
-    def _q_value(self, carry: Any, observation: ArrayLike, action: Any) -> Any:
+    def _q_value(self, carry: PyTree, observation: ArrayLike, action: ArrayLike) -> PyTree:
         action = jnp.asarray(action, jnp.float32)
         return self._call("q_value", carry, observation, action.reshape(-1, len(self.action_names)))
 
-    def _call(self, method: str, carry: Any, observation: ArrayLike, *rest: Any) -> Any:
+    def _call(self, method: str, carry: PyTree, observation: ArrayLike, *rest: PyTree) -> PyTree:
         array = observation if isinstance(observation, jax.Array) else np.asarray(observation)
         if array.ndim != 2 or array.shape[1] != len(self.observation_names):
             raise InputError(
@@ -98,12 +99,12 @@ class LoadedPolicy:
                 f"and these columns: {', '.join(self.observation_names)}."
             )
         array = array if self._origin is None else array - self._origin
-        return self._methods[method](self._packed, carry, array.astype(np.float32), *rest)
+        return self._methods[method](carry, array.astype(np.float32), *rest)
 
-    def initial_carry(self, paths: int) -> Any:
+    def initial_carry(self, paths: int) -> PyTree:
         return self._policy.initial_carry(paths)
 
-    def act(self, carry: Any, observation: ArrayLike) -> Any:
+    def act(self, carry: PyTree, observation: ArrayLike) -> PyTree:
         """The next carry and the mean action, clipped, of shape [paths] or [paths, actions]."""
         return self._call("act", carry, observation)
 

@@ -1,154 +1,215 @@
-"""Scoring many policies on common paths, spread over the devices."""
+"""Scoring many policies on common paths, whose shocks are drawn once for all of them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jax.sharding import Mesh
+from jax.typing import ArrayLike
 
 from brokerjax.agents.settings.model_based import SupervisedSettings
+from brokerjax.compute.programs import Prepared, program
+from brokerjax.compute.sharding import Spread, map_rows
 from brokerjax.config.schema import Config
-from brokerjax.evaluation.measures import Sample
-from brokerjax.evaluation.paths import Paths, score_paths
-from brokerjax.evaluation.rules import fixed_rules, reference_policy
-from brokerjax.evaluation.statistics import HEADLINE
-from brokerjax.evaluation.tail import Tail, shifted_paths, tail_of
-from brokerjax.exact.solution import Problem, problem_of, value_of
-from brokerjax.games.base import Game
-from brokerjax.programs import Prepared, Program, Tuning
-from brokerjax.pytrees import as_float32, static_part, take
+from brokerjax.evaluation.measures import HEADLINE
+from brokerjax.evaluation.paths import PathScores, held_out_error, score_shocks
+from brokerjax.evaluation.samples import Sample
+from brokerjax.evaluation.tail import Tail, shift, shifted_paths
+from brokerjax.game.base import Game
+from brokerjax.game.dynamics import Dynamics
+from brokerjax.pytrees import as_float32, stack, static_part, take
 from brokerjax.rollout.policy import Policy
-from brokerjax.rollout.randomness import Stream, stream_key
+from brokerjax.rollout.randomness import Stream, game_shocks, stream_key
 from brokerjax.runs.assembly import frozen_policy
+from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware
-from brokerjax.teams import TEAM, place_in_team
-from brokerjax.training.sharding import as_placed, over_runs, place
+from brokerjax.settings import PyTree, Record
 
-_FEW_PATHS = 1000
+_BRIEF_STEPS = 20_000_000  # simulated in less time than they take to compile
+_MOST_GPU_POLICIES = 512  # side by side on one card
+
 Entry = tuple[Game, Policy]
 Scores = dict[str, np.ndarray]
-_Player = tuple[Problem, Policy, Tail | None, Policy | None]  # the last is its teacher
 
 
-@lru_cache(maxsize=16)
-def _program(mesh: Mesh, paths: Paths, is_test: bool, shares: bool) -> Program:
-    """With `shares`, a device has places for several policies."""
-    # Whole blocks, so that a path's score does not depend on how many devices there are.
-    block = min(paths.block, paths.total)
-    portion = block * -(-paths.total // (block * mesh.shape[TEAM]))
+class Trial(NamedTuple):
+    """The paths of a stream: first the `plain` ones, and up to the `total` shifted ones."""
 
-    def score(player: _Player, is_wanted: jax.Array, stream: Any, seed: Any) -> Any:
-        share = {"total": portion, "block": block, "first": portion * place_in_team()}
-        problem, policy, tail, teacher = player
-        own = paths._replace(key=stream_key(stream, seed), **share)
-        scores = score_paths(problem, policy, own, tail, teacher, is_wanted if shares else None)
-        return scores if is_test else {"payoff": scores["payoff"]}
-
-    mapped = over_runs(score, mesh, per_run=2, shared=2, joined=True)
-    tuning: Tuning = "full" if shares or paths.total > _FEW_PATHS else "some"
-    return Program(mapped, "score", mesh.devices.shape, paths, is_test, tuning=tuning)
-
-
-def paths_of(stream: Stream, config: Config, hardware: Hardware) -> Paths:
-    """Less their key. The tail is the answer key's work, so it never helps to choose a policy."""
-    evaluation, is_test = config.evaluation, stream == Stream.TEST
-    plain = evaluation.paths if is_test else evaluation.selection_paths
-    extra = shifted_paths(plain) if is_test and tail_of(config.game) else 0
-    block, unroll = hardware.path_block(config.game), hardware.unroll(config)
-    return Paths(None, plain + extra, block, unroll=unroll, plain=plain if extra else None)
-
-
-class Scorer(NamedTuple):
-    """A program that scores `at_once` policies on the `paths` of a stream."""
-
-    program: Program
-    mesh: Mesh
-    at_once: int
-    paths: Paths
-    stream_and_seed: tuple[np.uint32, np.uint32]
-    with_teacher: bool
+    stream: Stream
+    seed: int
+    plain: int
+    total: int
+    block: int
+    unroll: int
 
     @classmethod
-    def of(cls, policies: int, stream: Stream, config: Config, hardware: Hardware) -> "Scorer":
-        paths = paths_of(stream, config, hardware)
-        mesh, at_once = hardware.scoring_layout(config, paths, policies)
-        with_teacher = stream == Stream.TEST and isinstance(config.agent, SupervisedSettings)
-        stream_and_seed = (np.uint32(stream), np.uint32(config.evaluation.seed))
-        program = _program(mesh, paths, stream == Stream.TEST, at_once > mesh.shape["runs"])
-        return cls(program, mesh, at_once, paths, stream_and_seed, with_teacher)
+    def of(cls, stream: Stream, config: Config, hardware: Hardware) -> "Trial":
+        """The tail is the answer key's work, so it never helps to choose a policy."""
+        evaluation, game, is_test = config.evaluation, prepared(config.game), stream == Stream.TEST
+        plain = evaluation.paths if is_test else evaluation.selection_paths
+        total = plain + (shifted_paths(plain) if is_test and game.tail else 0)
+        most = hardware.path_block(game.dynamics)
+        even = -(-total // -(-total // most))
+        block = min(even + -even % 8, most)  # whole vectors, for a CPU
+        return cls(stream, evaluation.seed, plain, total, block, hardware.unroll(config))
 
-    def _inputs(self, entry: Entry) -> _Player:
-        game, policy = entry
-        teacher = reference_policy(game) if self.with_teacher else None
-        tail = tail_of(game) if self.paths.plain else None
-        return as_float32((problem_of(game), policy, tail, teacher))
 
-    def prepare(self, example: Entry) -> Prepared:
-        shapes = as_placed(self.mesh, (self._inputs(example), np.True_), self.at_once)
-        return self.program.prepare(*shapes, *self.stream_and_seed)
+def draw(block: int, first: jax.Array, dynamics: Dynamics, *stream_and_seed: ArrayLike) -> PyTree:
+    """The numbers and shocks of a block of paths."""
+    numbers = first + jnp.arange(block)
+    return numbers, game_shocks(dynamics, stream_key(*stream_and_seed), numbers)
 
-    def score(self, batch: Sequence[Entry]) -> list[Scores]:
-        # Spread out, so that the teams have equally many places to skip.
-        places = np.arange(len(batch)) * self.at_once // len(batch)
-        own = dict(zip(places.tolist(), map(self._inputs, batch), strict=True))
-        inputs = [(own.get(index, own[0]), np.bool(index in own)) for index in range(self.at_once)]
-        stacked = jax.device_get(self.program(*place(self.mesh, inputs), *self.stream_and_seed))
-        return [take(stacked, np.s_[index, : self.paths.total]) for index in own]
+
+def weighted(tail: Tail | None, plain: int, drawn: PyTree) -> tuple[jax.Array, PathScores]:
+    """The shocks as played, and how each path counts in a mean."""
+    if tail is None:
+        return drawn[1], {}
+    shocks, weights = shift(tail, plain, *drawn)
+    return shocks, {"weight": weights, "is_plain": drawn[0] < plain}
+
+
+def _score(trial: Trial, drawn: PyTree, players: PyTree, common_tail: Tail | None) -> PathScores:
+    def score(player: PyTree) -> PathScores:
+        problem, policy, teacher, tail = player
+        shocks, scores = weighted(tail or common_tail, trial.plain, drawn)
+        scores |= score_shocks(problem, policy, shocks, unroll=trial.unroll)
+        if teacher is not None:
+            scores |= held_out_error(problem.dynamics, teacher, policy, shocks)
+        return scores if trial.stream == Stream.TEST else {"payoff": scores["payoff"]}
+
+    return map_rows(score, players)
+
+
+class Scorer:
+    """Devices divide the blocks of paths, and any that are left over form more `lanes`.
+
+    A lane takes `each` policies in a call: one on a CPU, whose cache more would overflow.
+    """
+
+    def __init__(
+        self, entries: Sequence[Entry], trial: Trial, hardware: Hardware, with_teacher: bool = False
+    ) -> None:
+        self._entries, self._trial, self._with_teacher = entries, trial, with_teacher
+        first, devices = prepared(entries[0][0]), hardware.devices
+        self._across = min(-(-trial.total // trial.block), len(devices))
+        self.lanes = min(len(devices) // self._across, len(entries))
+        self.each = (
+            1 if hardware.is_cpu else min(-(-len(entries) // self.lanes), _MOST_GPU_POLICIES)
+        )
+        self.rounds = -(-trial.total // (self._across * trial.block))
+        self._spread = Spread.over(devices, self._across * self.lanes)
+        self._own_tails = trial.total > trial.plain and len({game for game, _ in entries}) > 1
+        self._tail = first.tail if trial.total > trial.plain and not self._own_tails else None
+        self._stream = first.problem.dynamics, np.uint32(trial.stream), np.uint32(trial.seed)
+        brief = trial.total * first.game.steps * max(len(entries), 4) <= _BRIEF_STEPS
+        self._draw = program(draw, trial.block, spread=self._spread, brief=brief)
+        spread = self._spread._replace(stacked=2)
+        self._score = program(_score, trial._replace(seed=0), spread=spread, brief=brief)
+        while self.each > 1 and (needed := self.prepare()[1].bytes) > hardware.memory / 2:
+            self.each = max(1, int(self.each * hardware.memory / 2 / needed))
+
+    @property
+    def calls(self) -> int:
+        """In each round."""
+        return -(-len(self._entries) // (self.lanes * self.each))
+
+    def _players(self, first: int) -> PyTree:
+        """Those of one lane in one call. The last entry fills any places left over."""
+
+        def player(game: Game, policy: Policy) -> PyTree:
+            own = prepared(game)
+            teacher = own.rules["reference"] if self._with_teacher else None
+            return own.problem, policy, teacher, own.tail if self._own_tails else None
+
+        places = np.minimum(first + np.arange(self.each), len(self._entries) - 1)
+        return stack([as_float32(player(*self._entries[place])) for place in places])
+
+    def prepare(self) -> tuple[Prepared, Prepared]:
+        items = self._spread.mesh.size
+        drawn = self._draw.prepare(np.zeros(items, np.int32), *self._stream)
+        players = self._spread.shapes(self._players(0), items)
+        return drawn, self._score.prepare(drawn.result, players, self._tail)
+
+    def scores(self) -> list[Scores]:
+        trial, spread, across, count = self._trial, self._spread, self._across, len(self._entries)
+        calls = []
+        for first in range(0, count, self.lanes * self.each):
+            lanes = [self._players(first + lane * self.each) for lane in range(self.lanes)]
+            calls.append(spread.place([players for players in lanes for _ in range(across)]))
+        stream, tail, rounds = spread.share(self._stream), spread.share(self._tail), []
+        for first in range(0, trial.total, across * trial.block):
+            firsts = np.tile(first + trial.block * np.arange(across, dtype=np.int32), self.lanes)
+            drawn = self._draw(firsts, *stream)
+            rounds.append(stack(jax.device_get([self._score(drawn, own, tail) for own in calls])))
+
+        def by_policy(scores: np.ndarray) -> np.ndarray:
+            split = scores.reshape(len(rounds), -1, across, self.each, trial.block)
+            return split.transpose(1, 3, 0, 2, 4).reshape(split.shape[1] * self.each, -1)
+
+        found = jax.tree.map(by_policy, stack(rounds))
+        return [take(found, np.s_[index, : trial.total]) for index in range(count)]
+
+
+def scorer_for(
+    entries: Sequence[Entry], stream: Stream, config: Config, hardware: Hardware
+) -> Scorer:
+    with_teacher = stream == Stream.TEST and isinstance(config.agent, SupervisedSettings)
+    return Scorer(entries, Trial.of(stream, config, hardware), hardware, with_teacher)
 
 
 def score_all(
     entries: Sequence[Entry], stream: Stream, config: Config, hardware: Hardware
 ) -> list[Scores]:
-    """Each policy's scores in its market, path by path; outside a test, only its payoff.
+    """Each policy's scores in its game, path by path; outside a test, only its payoff.
 
     The entries share their shapes.
     """
-    if not entries:
-        return []
-    scorer = Scorer.of(len(entries), stream, config, hardware)
-    batches = (entries[i : i + scorer.at_once] for i in range(0, len(entries), scorer.at_once))
     with hardware.in_use():
-        return [scores for batch in batches for scores in scorer.score(batch)]
+        return scorer_for(entries, stream, config, hardware).scores() if entries else []
 
 
-def prepare_scoring(example: Entry, policies: int, config: Config, hardware: Hardware) -> None:
-    """Start compiling what will score such policies."""
-    for stream in (Stream.VALIDATION, Stream.TEST):
-        Scorer.of(policies, stream, config, hardware).prepare(example)
+def prepare_scoring(stacked: Policy, configs: Sequence[Config], hardware: Hardware) -> None:
+    """Start compiling what will score a batch, given the shapes of its policies."""
+    if hardware.is_cpu:  # a GPU's programs depend on how many policies there turn out to be
+        policy = jax.tree.map(lambda leaf: np.zeros(leaf.shape[1:], leaf.dtype), stacked)
+        for stream in (Stream.VALIDATION, Stream.TEST):
+            scorer_for(
+                [(own.game, policy) for own in configs], stream, configs[0], hardware
+            ).prepare()
+        prepare_rules(configs[0], hardware)
+
+
+def rule_scorers(game: Game, trial: Trial, hardware: Hardware) -> dict[tuple[str, ...], Scorer]:
+    """One for each group of the game's rules that share their shapes, by their names."""
+    groups: dict[Hashable, dict[str, Entry]] = {}
+    for name, rule in prepared(game).rules.items():
+        groups.setdefault(static_part(rule), {})[name] = (game, rule)
+    return {tuple(own): Scorer(list(own.values()), trial, hardware) for own in groups.values()}
 
 
 def prepare_rules(config: Config, hardware: Hardware) -> None:
-    for rules in rules_by_shape(config.game):
-        scorer = Scorer.of(len(rules), Stream.TEST, paths_only(config), hardware)
-        scorer.prepare(next(iter(rules.values())))
-
-
-def paths_only(config: Config) -> Config:
-    """The config's game and paths, without its agent. Points that agree in these share scores."""
-    return Config(game=config.game, evaluation=config.evaluation)
-
-
-def rules_by_shape(game: Game) -> list[dict[str, Entry]]:
-    groups: dict[Any, dict[str, Entry]] = {}
-    for name, rule in fixed_rules(game).items():
-        groups.setdefault(static_part(rule), {})[name] = (game, rule)
-    return list(groups.values())
+    for scorer in rule_scorers(
+        config.game, Trial.of(Stream.TEST, config, hardware), hardware
+    ).values():
+        scorer.prepare()
 
 
 @lru_cache(maxsize=8)
+def _rule_scores(game: Game, trial: Trial, hardware: Hardware) -> dict[str, Scores]:
+    with hardware.in_use():
+        groups = rule_scorers(game, trial, hardware).items()
+        return {k: v for names, own in groups for k, v in zip(names, own.scores(), strict=True)}
+
+
 def rule_scores(config: Config, hardware: Hardware) -> dict[str, Scores]:
-    scores: dict[str, Scores] = {}
-    for rules in rules_by_shape(config.game):
-        found = score_all(list(rules.values()), Stream.TEST, config, hardware)
-        scores |= zip(rules, found, strict=True)
-    return scores
+    return _rule_scores(config.game, Trial.of(Stream.TEST, config, hardware), hardware)
 
 
-def baselines(config: Config, hardware: Hardware) -> dict[str, Any]:
+def baselines(config: Config, hardware: Hardware) -> Record:
     """The `reference` and `baselines` sections of metrics.json, on the config's test paths."""
-    scores, value = rule_scores(paths_only(config), hardware), value_of(config.game)
+    scores, value = rule_scores(config, hardware), prepared(config.game).value
     measures = {name: Sample(by_path, value).summary() for name, by_path in scores.items()}
     unknown = dict.fromkeys(HEADLINE) | {"ci95": dict.fromkeys(HEADLINE, (None, None))}
     reference = {"value": value, **measures.pop("reference", unknown)}
@@ -159,14 +220,13 @@ def frozen_scores(trained: Config, judged: Config, hardware: Hardware) -> Scores
     """What a policy that starts from a frozen rule is measured against; else nothing."""
     if (frozen := frozen_policy(trained)) is None:
         return {}
-    config = paths_only(judged)
-    entry = (config.game, frozen.within(None))  # the market clips it
+    entry = (judged.game, frozen.within(None))  # the game clips it
     rivals = {
-        "frozen": score_all([entry], Stream.TEST, config, hardware)[0],
-        "reference": rule_scores(config, hardware)["reference"],
+        "frozen": score_all([entry], Stream.TEST, judged, hardware)[0],
+        "reference": rule_scores(judged, hardware)["reference"],
     }
     return {
         f"{rival}_{name}": scores[name]
         for rival, scores in rivals.items()
-        for name in scores.keys() & {"payoff", "regret", "lq_loss"}
+        for name in scores.keys() & {"payoff", "regret"}
     }

@@ -4,22 +4,23 @@ Those policies are copied into the new folder, which can then resume whatever be
 """
 
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
 
 from brokerjax.agents.base import Continuable
-from brokerjax.config.loading import differences, flat_keys
+from brokerjax.config.building import differences, flat_keys
 from brokerjax.errors import InputError
 from brokerjax.networks.policy import NetworkPolicy
+from brokerjax.networks.weights import Weights
+from brokerjax.settings import PyTree
 from brokerjax.store.arrays import Arrays, fill, named_arrays, policy_arrays
 from brokerjax.store.files import write_atomically, write_document
 from brokerjax.store.folder import RunFolder, RunPlan
 from brokerjax.training.loop import RunState, Task
 
 # Weights mean something else once one of these changes, even where their shapes still fit.
-_MEANING = ("game.name", "game.horizon", "agent.network.", "agent.base_execution_cost")
+_MEANING = ("game.name", "game.horizon", "agent.network.", "agent.base_")
 _FLAGS = ("uses_reference", "uses_model")
 
 
@@ -37,7 +38,7 @@ def _under(prefix: str, arrays: Arrays) -> Arrays:
 
 def _fits(policy: NetworkPolicy, stored: Arrays) -> bool:
     """A network that the source lacks starts afresh, but the actor may not."""
-    parts = {f"weights.{name}.": own for name, own in policy.weights.items()}
+    parts = {f"weights.{name}.": own for name, own in policy.weights.by_network.items()}
     shared = {k: own for k, own in parts.items() if k == "weights.actor." or _under(k, stored)}
     for prefix, own in (shared | {"encoder.": policy.encoder}).items():
         found, wanted = _under(prefix, stored), named_arrays(own)
@@ -58,24 +59,16 @@ def check_start(point: RunPlan, task: Task) -> None:
         raise InputError(
             f"{said} has no trained seed {missing[0]}. It has {source.trained_seeds()}."
         )
-    sides = (source.keys(), flat_keys(point.config))
-    changed = differences(*({k: v for k, v in s.items() if k.startswith(_MEANING)} for s in sides))
+    there, here = source.keys(), flat_keys(point.config)
+    changed = differences(*({k: s[k] for k in s if k.startswith(_MEANING)} for s in (there, here)))
     shapes = jax.eval_shape(lambda: task.agent.policy(task.agent.init(jax.random.key(0))))
     policy = jax.tree.map(lambda leaf: np.zeros(leaf.shape), shapes)
     if changed or not _fits(policy, policy_arrays(source.policy_file(seeds[0]))):
-        static = (
-            {
-                k: v
-                for k, v in s.items()
-                if k.startswith(("game", "agent"))
-                and k in sides[0].keys() & sides[1].keys()
-                and not isinstance(v, float)
-            }
-            for s in sides
-        )
-        causes = "; ".join(changed or differences(*static))
+        shared = [key for key in here if key in there and key.startswith(("game", "agent"))]
+        static = [key for key in shared if not isinstance(here[key], float)]
+        causes = changed or differences(*({key: s[key] for key in static} for s in (there, here)))
         raise InputError(
-            f"{said} has networks that do not fit this run's. They differ in {causes}."
+            f"{said} has networks that do not fit. They differ in {'; '.join(causes)}."
         )
 
 
@@ -98,23 +91,22 @@ def with_its_scales(task: Task, file: Path) -> Task:
     """Weights only mean something beside the scales that they were learnt with."""
     stored = _under("encoder.", policy_arrays(file))
 
-    def is_policy(part: Any) -> bool:
+    def is_policy(part: object) -> bool:
         return isinstance(part, NetworkPolicy)
 
-    def rescaled(part: Any) -> Any:
+    def rescaled(part: PyTree) -> PyTree:
         return part.replace(encoder=fill(part.encoder, stored, file)) if is_policy(part) else part
 
     return task._replace(agent=jax.tree.map(rescaled, task.agent, is_leaf=is_policy))
 
 
 @jax.jit
-def _holding(agent: Any, weights: Any) -> tuple[Any, Any]:
+def _starting_with(agent: PyTree, weights: Weights) -> PyTree:
     state = agent.holding(weights)
     return state, agent.policy(state)
 
 
 def with_its_weights(fresh: RunState, task: Task, file: Path) -> RunState:
     weights, stored = fresh.best_policy.weights, _under("weights.", policy_arrays(file))  # type: ignore[attr-defined]
-    own = {k: v for k, v in stored.items() if k.partition(".")[0] in weights}
-    state, policy = _holding(task.agent, fill(weights, named_arrays(weights) | own, file))
+    state, policy = _starting_with(task.agent, fill(weights, named_arrays(weights) | stored, file))
     return jax.device_get(fresh._replace(agent=state, best_policy=policy))

@@ -14,8 +14,9 @@ import numpy as np
 
 from brokerjax.errors import InputError
 from brokerjax.pytrees import stack, take
-from brokerjax.store.files import FORMAT_VERSION, appearing_whole, check_version
-from brokerjax.store.migrations import arrays_from_1
+from brokerjax.settings import PyTree
+from brokerjax.store.files import appearing_whole, check_version
+from brokerjax.store.migrations import FORMAT_VERSION, migrate_arrays
 
 Arrays = dict[str, np.ndarray]
 Tree = TypeVar("Tree")
@@ -23,18 +24,18 @@ _STATE, _ORBAX_MARK = "state.npz", "_CHECKPOINT_METADATA"
 _UNREADABLE = (OSError, ValueError, EOFError, zipfile.BadZipFile)
 
 
-def _name(path: Any) -> str:
+def _name(path: jax.tree_util.KeyPath) -> str:
     return jax.tree_util.keystr(path, simple=True, separator=".")
 
 
-def named_arrays(tree: Any) -> Arrays:
+def named_arrays(tree: PyTree) -> Arrays:
     return {_name(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(tree)}
 
 
 def fill(template: Tree, arrays: Arrays, source: Path) -> Tree:
     """`template` with every leaf replaced by the stored array of its name."""
 
-    def stored(path: Any, leaf: Any) -> np.ndarray:
+    def stored(path: jax.tree_util.KeyPath, leaf: PyTree) -> np.ndarray:
         array = arrays.get(_name(path))
         if array is None or array.shape != np.shape(leaf):
             raise InputError(f"{source} does not fit its config.json, at {_name(path)}.")
@@ -48,7 +49,7 @@ def _write(path: Path, arrays: Arrays) -> None:
         np.savez(stream, allow_pickle=False, format_version=FORMAT_VERSION, **arrays)
 
 
-def write_policy(path: Path, policy: Any) -> None:
+def write_policy(path: Path, policy: PyTree) -> None:
     _write(path, named_arrays(policy))
 
 
@@ -66,7 +67,7 @@ def policy_arrays(path: Path) -> Arrays:
             "which restores it from the checkpoint."
         ) from None
     check_version(arrays.get("format_version"), path)
-    return arrays_from_1(arrays) if arrays["format_version"] == 1 else arrays
+    return migrate_arrays(arrays, int(arrays["format_version"]))
 
 
 def read_policy(path: Path, template: Tree) -> Tree:
@@ -121,7 +122,7 @@ def _read_format_1(path: Path) -> dict[int, Arrays]:
         seed, _, name = key.partition("/")
         head, vectors[dtype] = np.split(vectors[dtype], [int(np.prod(shape))])
         states.setdefault(int(seed), {})[name] = head.reshape(shape)
-    return {seed: arrays_from_1(state) for seed, state in states.items()}
+    return {seed: migrate_arrays(state, 1) for seed, state in states.items()}
 
 
 def read_checkpoint(folder: Path) -> dict[int, Arrays]:
@@ -138,7 +139,8 @@ def read_checkpoint(folder: Path) -> dict[int, Arrays]:
             f"The checkpoint {path} is damaged ({type(error).__name__}). Restore it from a "
             "backup, or delete it to train the unfinished seeds from their start."
         ) from error
-    check_version(arrays.pop("format_version"), path)
+    check_version(version := arrays.pop("format_version"), path)
     seeds = arrays.pop("seeds").tolist()
     stacked = {name.removeprefix("state."): array for name, array in arrays.items()}
+    stacked = migrate_arrays(stacked, int(version))
     return {seed: take(stacked, (index, ...)) for index, seed in enumerate(seeds)}

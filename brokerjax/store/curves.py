@@ -1,13 +1,12 @@
 """Learning curves, read from a run's state. They feed metrics.json and both progress logs."""
 
-from collections.abc import Mapping
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from brokerjax.settings import Record
 from brokerjax.store.arrays import Arrays
 from brokerjax.training.loop import Schedule
 
@@ -34,12 +33,12 @@ def curve_of(state: Arrays, schedule: Schedule, transitions_per_update: int) -> 
     }
 
 
-def progress_rows(seed: int, curve: Mapping[str, Any]) -> list[dict[str, Any]]:
+def progress_rows(seed: int, curve: Record) -> list[Record]:
     columns = zip(*curve.values(), strict=True)
     return [{"seed": seed, **dict(zip(curve, values, strict=True))} for values in columns]
 
 
-def write_tensorboard(folder: Path, rows: list[dict[str, Any]]) -> None:
+def write_tensorboard(folder: Path, rows: list[Record]) -> None:
     """Add rows to each seed's log, replacing whatever it held from their first step on."""
     from tensorboardX import SummaryWriter  # an extra
 

@@ -12,9 +12,9 @@ from typing import Any, BinaryIO
 from filelock import FileLock, Timeout
 
 from brokerjax.errors import InputError
-from brokerjax.store import migrations
+from brokerjax.settings import Record
+from brokerjax.store.migrations import FORMAT_VERSION, migrate_document
 
-FORMAT_VERSION = 2
 CLAIMS_FILE = "claims.json"
 LOCK_NAME = ".lock"
 PARTIAL_SUFFIX = ".partial"
@@ -52,15 +52,15 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def to_json(document: Any, indent: int | None = 1) -> str:
+def to_json(document: object, indent: int | None = 1) -> str:
     return json.dumps(plain(document), indent=indent, allow_nan=False) + "\n"
 
 
-def write_document(path: Path, document: dict[str, Any]) -> None:
+def write_document(path: Path, document: Record) -> None:
     write_atomically(path, to_json({"format_version": FORMAT_VERSION, **document}).encode())
 
 
-def check_version(version: Any, path: Path) -> None:
+def check_version(version: object, path: Path) -> None:
     if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{path} has format version {version}, and this brokerjax reads up to "
@@ -68,19 +68,21 @@ def check_version(version: Any, path: Path) -> None:
         )
 
 
-def read_document(path: Path, *needed: str) -> dict[str, Any]:
+def read_document(path: Path, *needed: str) -> Record:
     """In today's format, with at least the `needed` keys."""
     try:
-        document: dict[str, Any] = json.loads(path.read_bytes())
-        if (version := document["format_version"]) == 1:
-            migrations.from_1(path.name, document)
-        if version in (1, FORMAT_VERSION) and (missing := set(needed) - document.keys()):
+        document: Record = json.loads(path.read_bytes())
+        check_version(version := document["format_version"], path)
+        migrate_document(path.name, document, version)
+        if missing := set(needed) - document.keys():
             raise KeyError(min(missing))
+    except InputError:
+        raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
         raise InputError(f"Cannot read {path} as a brokerjax file: {cause}.") from None
-    check_version(version, path)
-    return plain(document | {"format_version": FORMAT_VERSION}) if version == 1 else document
+    document["format_version"] = FORMAT_VERSION
+    return document if version == FORMAT_VERSION else plain(document)
 
 
 def refuse_foreign_folder(folder: Path, marker: str) -> None:

@@ -1,5 +1,6 @@
 """A run folder: one config and any number of its seeds. docs/runs.md has the formats."""
 
+import shlex
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,29 +9,22 @@ from typing import Any
 from pydantic import BaseModel
 
 from brokerjax import user_code
-from brokerjax.config.loading import (
-    Flat,
-    build_config,
-    code_of,
-    differences,
-    flatten,
-    identity,
-    validate,
-)
+from brokerjax.config.building import build_config, code_of, differences, identity
 from brokerjax.config.names import GAMES, code_named
 from brokerjax.config.schema import Config, EngineName
+from brokerjax.config.sources import Flat, flatten
+from brokerjax.config.validation import validate
 from brokerjax.errors import InputError
+from brokerjax.settings import Record
 from brokerjax.store.files import (
-    FORMAT_VERSION,
     read_document,
     refuse_foreign_folder,
     to_json,
     write_atomically,
     write_document,
 )
+from brokerjax.store.migrations import FORMAT_VERSION
 from brokerjax.store.outline import acting_config, outline_of
-
-Record = dict[str, Any]
 
 
 class _Run(BaseModel):
@@ -124,12 +118,6 @@ class RunFolder:
         except InputError:
             return False
 
-    def began_in_first_release(self) -> bool:
-        try:
-            return bool(self._noted("began_in_format") == 1)
-        except InputError:
-            return False
-
     def admit(self, config: Config) -> Config:
         """`config` with the seeds already stored here put first. Refuses any other change."""
         refuse_foreign_folder(self.path, self.config_file.name)
@@ -139,7 +127,8 @@ class RunFolder:
         if changed := differences(identity(stored), identity(config)):
             raise InputError(
                 f"{self.path} holds a run with another config: {'; '.join(changed)}. "
-                "Only seeds can be added. Choose another --out."
+                "Choose another --out, or carry that run on from its own config: "
+                + shlex.join(["brokerjax", "train", str(self.config_file), "--out", str(self.path)])
             )
         seeds = tuple(dict.fromkeys([*stored.get("seeds", ()), *config.seeds]))
         return config.model_copy(update={"seeds": seeds})
@@ -171,7 +160,6 @@ class RunFolder:
             "engine": engine,
             "code": code | (self._noted("code") or {}),
             "outline": outline_of(config.game) if engine and stands_alone else None,
-            "began_in_format": self._noted("began_in_format") or FORMAT_VERSION,
         }
         write_document(self.config_file, {"config": config.model_dump(mode="json"), **noted})
 
@@ -242,3 +230,10 @@ class RunPlan:
 
     def is_finished(self) -> bool:
         return self.folder.finished_seeds() >= set(self.config.seeds)
+
+    def settled_seeds(self) -> set[int]:
+        """Seeds scored in format 1 are scored again before others join their mean."""
+        finished, results = self.folder.finished_seeds(), self.folder.results()
+        if finished >= set(self.config.seeds):
+            return finished
+        return {seed for seed in finished if "scored_in_format" not in results[seed]}

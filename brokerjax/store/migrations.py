@@ -1,12 +1,10 @@
 """Bringing what an earlier release stored up to today's format, as it is read."""
 
-import json
 import re
-from functools import cache
-from importlib.resources import files
-from typing import Any
 
-Document = dict[str, Any]
+from brokerjax.settings import PyTree, Record
+
+FORMAT_VERSION = 3
 _OFFLINE_KEYS = {
     "critic_fit": "residual",
     "rounds": 50,
@@ -14,19 +12,13 @@ _OFFLINE_KEYS = {
     "target_rate": 1.0,
     "critic_learning_rate_share": 1.0,
 }
-_OWN_OFFLINE_KEYS: Document = {
+_OWN_OFFLINE_KEYS: Record = {
     "offline_td3": {"rounds": 25, "critic_steps": 2, "target_noise": 0.05},
     "cql": {"spread": 0.1},
 }
 
 
-@cache
-def first_release() -> Document:
-    """Its `presets` and its defaults for `agents`, by which a command finds what it began then."""
-    return json.loads(files(__package__).joinpath("first_release.json").read_bytes())
-
-
-def _config_from_1(config: Document) -> None:
+def _config_from_1(config: Record) -> None:
     del config["training"]["fused"]
     if config["training"].get("unroll", 1) == 1:  # the default, which now goes by the device
         config["training"]["unroll"] = None
@@ -40,7 +32,7 @@ def _config_from_1(config: Document) -> None:
         agent |= _OFFLINE_KEYS | _OWN_OFFLINE_KEYS.get(agent["name"], {})
 
 
-def _add_regret(record: Any) -> None:
+def _add_regret(record: PyTree) -> None:
     """Wherever an LQ loss stands. They are equal in the one game that there was."""
     for part in list(record.values() if isinstance(record, dict) else record):
         if isinstance(part, dict | list):
@@ -51,7 +43,7 @@ def _add_regret(record: Any) -> None:
         }
 
 
-def _metrics_from_1(metrics: Document) -> None:
+def _metrics_from_1(metrics: Record) -> None:
     """Every stored figure stays. The summary's intervals take in the error of the paths."""
     from brokerjax.evaluation.statistics import summarise_measure  # SciPy is slow to import
 
@@ -69,7 +61,7 @@ def _metrics_from_1(metrics: Document) -> None:
     _add_regret(metrics)
 
 
-def _diagnosis_from_1(diagnosis: Document) -> None:
+def _diagnosis_from_1(diagnosis: Record) -> None:
     """The empty critic ties every centred pair, and prefers the policy's own action."""
     from brokerjax.evaluation.verdict import verdict
 
@@ -82,22 +74,36 @@ def _diagnosis_from_1(diagnosis: Document) -> None:
         found |= verdict(ranking["centred"])
 
 
-def from_1(name: str, document: Document) -> None:
-    """Change the JSON document of the file `name` in place."""
-    if "config" in document:
-        _config_from_1(document["config"])
+def _configs(document: Record) -> list[Record]:
+    return [own["config"] for own in (document, *document.get("points", ())) if "config" in own]
+
+
+def _from_1(name: str, document: Record) -> None:
+    for config in _configs(document):
+        _config_from_1(config)
     if name == "config.json":
-        document |= {"engine": "sequential", "code": {}, "began_in_format": 1}
+        document |= {"engine": "sequential", "code": {}}
     elif name == "metrics.json":
         _metrics_from_1(document)
     elif name == "diagnosis.json":
         _diagnosis_from_1(document)
     elif name == "log.json":
         _add_regret(document)
-    elif name == "sweep.json":
-        document["began_in_format"] = 1
-        for point in document["points"]:
-            _config_from_1(point["config"])
+
+
+def _from_2(name: str, document: Record) -> None:
+    """Every game's networks had the broker's keys. Other games could not change them."""
+    document.pop("began_in_format", None)
+    for config in _configs(document):
+        if "informed_fee" not in config["game"]:
+            for key in ("information", "books", "urgency", "fills", "midprice"):
+                config.get("agent", {}).get("network", {}).pop(key, None)
+
+
+def migrate_document(name: str, document: Record, version: int) -> None:
+    """Change the JSON document of the file `name` in place."""
+    for step in (_from_1, _from_2)[version - 1 :]:
+        step(name, document)
 
 
 _POLICY = r"^((?:best_policy\.)?)"
@@ -113,9 +119,9 @@ _RENAMED_FROM_1 = {
 }
 
 
-def arrays_from_1(stored: Document) -> Document:
-    """A policy or a run's state under today's names, with an axis for its one action."""
-    from brokerjax.games.linear import rule_of_gains
+def _arrays_from_1(stored: Record) -> Record:
+    """Format 2 renamed most fields, and gave the one action an axis."""
+    from brokerjax.game.linear import rule_of_gains
 
     arrays = {}
     for name, array in stored.items():
@@ -137,3 +143,9 @@ def arrays_from_1(stored: Document) -> Document:
     if "weights.log_std" in arrays or "best_policy.weights.log_std" in arrays:
         arrays |= {k: v[None] for k, v in arrays.items() if k.endswith("chooser.log_std")}
     return arrays
+
+
+def migrate_arrays(stored: Record, version: int) -> Record:
+    """A policy or a run's state under today's names."""
+    stored = _arrays_from_1(stored) if version == 1 else stored
+    return {re.sub(_POLICY + r"chooser\.", r"\1distribution.", k): v for k, v in stored.items()}

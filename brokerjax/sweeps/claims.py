@@ -13,8 +13,9 @@ from brokerjax.evaluation.statistics import Seeds, difference_over_seeds
 from brokerjax.runs.diagnosis import kept_diagnosis
 from brokerjax.runs.hardware import Hardware
 from brokerjax.runs.judging import judging_config, tested
+from brokerjax.settings import Record
 from brokerjax.store.files import CLAIMS_FILE, write_document
-from brokerjax.store.folder import Record, RunFolder
+from brokerjax.store.folder import RunFolder
 from brokerjax.sweeps.file import Claim, SweepPoint
 
 

@@ -10,23 +10,20 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from brokerjax.config.loading import (
-    Flat,
-    Override,
-    flatten,
-    read_overrides,
-    read_source,
-    read_yaml,
-    resolved,
-    trainable,
-    validate,
-)
+from brokerjax.config.building import build_config, trainable
+from brokerjax.config.names import code_named
 from brokerjax.config.schema import Config
+from brokerjax.config.sources import Flat, Override, flatten, read_overrides, read_yaml
+from brokerjax.config.validation import validate
 from brokerjax.errors import InputError
-from brokerjax.settings import Count, NonNegative, Positive, Real, Seed, Settings
+from brokerjax.settings import Count, NonNegative, Positive, Real, Record, Seed, Settings
+from brokerjax.store.configs import read_keys
+from brokerjax.store.files import CLAIMS_FILE, read_document
+from brokerjax.user_code import refuse_unnamed
 
 MAX_POINTS = 10_000
-Mapping = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+SWEEP_FILE = "sweep.json"
+Mapping = Annotated[Record, BeforeValidator(lambda value: {} if value is None else value)]
 
 
 class Distribution(Settings):
@@ -40,7 +37,7 @@ class Distribution(Settings):
             raise ValueError("give exactly one of uniform, log_uniform and choice")
         return self
 
-    def at(self, quantile: float) -> Any:
+    def at(self, quantile: float) -> object:
         if self.choice is not None:
             return self.choice[int(quantile * len(self.choice))]
         low, high = self.uniform or self.log_uniform  # type: ignore[misc]
@@ -116,7 +113,7 @@ class Sweep(NamedTuple):
     claims: list[Claim]
 
 
-def _grid(sweep: SweepFile) -> dict[str, list[Any]]:
+def _grid(sweep: SweepFile) -> dict[str, list[object]]:
     grid = flatten(sweep.grid)
     for key, values in grid.items():
         if not isinstance(values, list) or not values:
@@ -144,8 +141,23 @@ def _risk_levels(multiples: list[float], config: Config, taken: Flat) -> list[Fl
     return [{f"game.{field}": float(f"{multiple * scale:.6g}")} for multiple in multiples]
 
 
-def read_sweep(path: Path, overrides: Iterable[Override] = (), as_first: bool = False) -> Sweep:
+def _stored_sweep(path: Path, overrides: Flat) -> Sweep:
+    """The points and claims that a sweep's folder lists, each point with its stored config."""
+    points, claims_file = [], path.with_name(CLAIMS_FILE)
+    for entry in read_document(path, "points")["points"]:
+        if not entry.get("dropped"):
+            refuse_unnamed(code_named(keys := flatten(entry["config"])), path)
+            config = trainable(build_config(keys | overrides))
+            points.append(SweepPoint(entry["name"], entry["label"], entry["values"], config))
+    rows = read_document(claims_file, "claims")["claims"] if claims_file.exists() else []
+    claims = [validate(Claim, {key: row[key] for key in Claim.model_fields}) for row in rows]
+    return Sweep(points, any(path.parent.glob("*/diagnosis.json")), claims)
+
+
+def read_sweep(path: Path, overrides: Iterable[Override] = ()) -> Sweep:
     """Every base × variant × grid cell × random draw × level of risk, each checked."""
+    if path.name == SWEEP_FILE:
+        return _stored_sweep(path, read_overrides(overrides))
     sweep, last_word = validate(SweepFile, read_yaml(path)), read_overrides(overrides)
     grid, variants = _grid(sweep), sweep.variants or {"": {}}
     sizes = [len(sweep.base), len(variants), len(sweep.risk) or 1, *map(len, grid.values())]
@@ -160,19 +172,15 @@ def read_sweep(path: Path, overrides: Iterable[Override] = (), as_first: bool = 
     points: list[SweepPoint] = []
     for base, (variant, changes) in itertools.product(sweep.base, variants.items()):
         label, own = _label(base, variant, sweep), flatten(changes)
-        start = (
-            read_source(own.pop("extends", base), path.parent, (), as_first)
-            | flatten(sweep.set)
-            | own
-        )
+        start = read_keys(own.pop("extends", base), path.parent) | flatten(sweep.set) | own
         stem = re.sub(r"[^A-Za-z0-9_]+", "-", label)[:60].strip("-")
         try:
             for cell, draw in itertools.product(cells, draws):
                 chosen = cell | draw
-                config = trainable(resolved(start | chosen | last_word, as_first))
+                config = trainable(build_config(start | chosen | last_word))
                 for level in _risk_levels(sweep.risk, config, chosen | last_word):
                     if level:
-                        config = resolved(start | chosen | level | last_word, as_first)
+                        config = build_config(start | chosen | level | last_word)
                     points.append(
                         SweepPoint(f"{len(points):03d}-{stem}", label, chosen | level, config)
                     )

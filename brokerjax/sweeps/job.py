@@ -7,8 +7,9 @@ from typing import Any
 
 import submitit
 
-from brokerjax.config.loading import Flat, build_config
-from brokerjax.runs.process import configure_process
+from brokerjax.compute.process import configure_process
+from brokerjax.config.building import build_config
+from brokerjax.config.sources import Flat
 from brokerjax.store.folder import RunPlan
 
 # Slurm ends or pre-empts a job with the first. submitit asks for the second before a time limit.

@@ -11,7 +11,8 @@ from typing import Any
 import platformdirs
 import submitit
 
-from brokerjax.config.loading import Flat, flat_keys
+from brokerjax.config.building import flat_keys
+from brokerjax.config.sources import Flat
 from brokerjax.errors import InputError, RunFailed
 from brokerjax.runs.batches import by_shape
 from brokerjax.runs.diagnosis import needs_diagnosis

@@ -1,26 +1,21 @@
 """sweep.json: every point that a folder has ever held, and how a changed file finds its own."""
 
 import json
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from brokerjax.config.loading import differences, flatten, identity
+from brokerjax.config.building import differences, identity
+from brokerjax.config.sources import flatten
 from brokerjax.errors import InputError
-from brokerjax.store.files import (
-    FORMAT_VERSION,
-    read_document,
-    refuse_foreign_folder,
-    write_document,
-)
-from brokerjax.store.folder import Record
-from brokerjax.sweeps.file import SweepPoint
-
-SWEEP_FILE = "sweep.json"
+from brokerjax.settings import Record
+from brokerjax.store.files import read_document, refuse_foreign_folder, write_document
+from brokerjax.sweeps.file import SWEEP_FILE, SweepPoint
 
 
 def _stored(out: Path) -> Record:
-    nothing = {"points": [], "began_in_format": FORMAT_VERSION}
-    return read_document(out / SWEEP_FILE, "points") if (out / SWEEP_FILE).is_file() else nothing
+    path = out / SWEEP_FILE
+    return read_document(path, "points") if path.is_file() else {"points": []}
 
 
 def listed_points(out: Path) -> list[Record]:
@@ -30,10 +25,6 @@ def listed_points(out: Path) -> list[Record]:
 def folder_of(entry: Record) -> str:
     """From the listing's own folder."""
     return str(entry.get("folder", entry["name"]))
-
-
-def began_in_first_release(out: Path) -> bool:
-    return _stored(out).get("began_in_format") == 1
 
 
 def is_gathered(out: Path) -> bool:
@@ -51,7 +42,8 @@ def _refuse_other_sweep(out: Path, stored: Sequence[Record], points: Sequence[Sw
     ):
         raise InputError(
             f"{out} holds another sweep: they share no point, and {there['name']} differs in "
-            f"{'; '.join(changed)}. Choose another --out."
+            f"{'; '.join(changed)}. Choose another --out, or carry that sweep on from its own "
+            f"configs: brokerjax sweep {shlex.join([str(out / SWEEP_FILE), '--out', str(out)])}"
         )
 
 

@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from brokerjax.config.loading import read_yaml, validate
+from brokerjax.config.sources import read_yaml
+from brokerjax.config.validation import validate
 from brokerjax.settings import Count, Settings
 
 

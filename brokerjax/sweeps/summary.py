@@ -7,9 +7,11 @@ import math
 from pathlib import Path
 from typing import Any
 
-from brokerjax.config.loading import flatten
-from brokerjax.store.files import FORMAT_VERSION, to_json, write_atomically
-from brokerjax.store.folder import Record, RunFolder
+from brokerjax.config.sources import flatten
+from brokerjax.settings import Record
+from brokerjax.store.files import to_json, write_atomically
+from brokerjax.store.folder import RunFolder
+from brokerjax.store.migrations import FORMAT_VERSION
 from brokerjax.sweeps.listing import folder_of, listed_points
 
 _LEADING = ("validation_payoff", "payoff", "regret", "lq_loss", "action_rmse", "exploration_cost")

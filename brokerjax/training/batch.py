@@ -1,65 +1,36 @@
-"""The training loop, compiled for a batch of runs on a mesh."""
+"""The training loop, compiled for a batch of runs."""
 
-from functools import lru_cache, partial
-from typing import Any
+from typing import NamedTuple
 
-import jax
-from jax.sharding import Mesh
+import numpy as np
 
-from brokerjax.programs import Prepared, Program, Tuning
+from brokerjax.compute.programs import Prepared, Program, program
+from brokerjax.compute.sharding import Spread
 from brokerjax.rollout.logged import Log
-from brokerjax.training.loop import (
-    RunState,
-    Schedule,
-    Task,
-    advance,
-    start,
-    start_without_metrics,
-)
-from brokerjax.training.sharding import as_placed, over_runs, with_empty_leaves_placed
+from brokerjax.training.loop import RunState, Schedule, Task, advance, start
 
 
-class BatchLoop:
-    """Tasks and states are stacked by run. The programs return them as lists of leaves."""
+class BatchLoop(NamedTuple):
+    """Its programs take tasks and states that are stacked by run, `width` at a time."""
 
-    def __init__(self, schedule: Schedule, mesh: Mesh, tuning: Tuning = "full") -> None:
-        def started(task: Task, log: Log | None) -> Any:
-            state = start(schedule, task, log)
-            return jax.tree.leaves(state._replace(metric_sums={})), state.metric_sums
+    schedule: Schedule
+    spread: Spread
+    width: int
+    brief: bool = False
 
-        def advanced(*arguments: Any) -> Any:
-            return jax.tree.leaves(advance(schedule, *arguments))
+    @property
+    def start(self) -> Program[RunState]:
+        return program(start, self.schedule, spread=self.spread, brief=True)
 
-        constants = (schedule, mesh.devices.shape, mesh.devices.flat[0].device_kind)
-        first = over_runs(started, mesh, per_run=1, shared=1)
-        self._start = Program(first, "start", *constants, tuning="some")
-        loop = over_runs(advanced, mesh, per_run=2, shared=3, in_turn=schedule.takes_turns)
-        self._advance = Program(loop, "advance", *constants, tuning=tuning)
-        self._outline = jax.jit(jax.vmap(partial(start_without_metrics, schedule)))
-        self._mesh = mesh
+    @property
+    def advance(self) -> Program[RunState]:
+        spread = self.spread._replace(stacked=2)
+        return program(advance, self.schedule, spread=spread, brief=self.brief)
 
-    def _as_state(self, tasks: Task, leaves: Any, metric_sums: Any) -> RunState:
-        structure = jax.tree.structure(self._outline.eval_shape(tasks))
-        state: RunState = jax.tree.unflatten(structure, leaves)
-        return state._replace(metric_sums=metric_sums)
-
-    def shapes(self, tasks: Task, log: Log | None) -> RunState:
-        """Stand-ins for the batch's state. `start` begins to compile meanwhile."""
-        return as_placed(self._mesh, self._as_state(tasks, *self._start.prepare(tasks, log).result))
-
-    def prepare(self, tasks: Task, log: Log | None) -> Prepared:
-        return self._advance.prepare(tasks, self.shapes(tasks, log), 0, 0, log)
-
-    def start(self, tasks: Task, log: Log | None) -> RunState:
-        return self._as_state(tasks, *with_empty_leaves_placed(self._mesh, self._start(tasks, log)))
-
-    def advance(
-        self, tasks: Task, states: RunState, first: int, stop: int, log: Log | None
-    ) -> RunState:
-        leaves = self._advance(tasks, states, first, stop, log)
-        leaves = with_empty_leaves_placed(self._mesh, leaves)
-        advanced: RunState = jax.tree.unflatten(jax.tree.structure(states), leaves)
-        return advanced
-
-
-batch_loop = lru_cache(maxsize=8)(BatchLoop)
+    def prepare(self, example: Task, log: Log | None) -> Prepared:
+        """Begin to compile it for such tasks. An agent that never updates needs only its start."""
+        tasks = self.spread.shapes(example, self.width)
+        started = self.start.prepare(tasks, log)
+        if not self.schedule.updates:
+            return started
+        return self.advance.prepare(tasks, started.result, np.int32(0), np.int32(0), log)

@@ -5,28 +5,30 @@ and batched with any other runs, without changing its course.
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from brokerjax.agents.base import Agent, Progress
 from brokerjax.errors import InputError
 from brokerjax.evaluation.paths import Paths, score_paths, step_regrets
 from brokerjax.exact.solution import Problem
-from brokerjax.games.actions import Bounds
+from brokerjax.game.actions import Bounds
 from brokerjax.pytrees import all_finite, select
 from brokerjax.rollout.engines import PLAIN, Engine
 from brokerjax.rollout.logged import Log
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, stream_key
 from brokerjax.rollout.simulator import Simulator
+from brokerjax.settings import PyTree
 
 
 class Task(NamedTuple):
     """The traced half of a run: all that may differ within a batch."""
 
-    seed: Any
+    seed: jax.Array | np.uint32
     agent: Agent
     training_problem: Problem
     problem: Problem
@@ -42,25 +44,25 @@ class Schedule(NamedTuple):
     block: int
     engine: Engine = PLAIN
     transitions_per_update: int | None = None  # as the agent declares them
-    takes_turns: bool = False  # with a device's other runs, as each fills its cache
 
-    def period_of(self, update: Any) -> Any:
+    def period_of(self, update: PyTree) -> PyTree:
         """The period that holds a zero-based update; also the periods complete before it."""
         return update * self.periods // max(self.updates, 1)
 
-    def end_of(self, period: Any) -> Any:
+    def end_of(self, period: PyTree) -> PyTree:
         """The number of updates done when a period ends."""
         return -(-(period + 1) * self.updates // max(self.periods, 1))
 
-    def validation(self, count: int) -> Paths:
+    @property
+    def validation(self) -> Paths:
         key = stream_key(Stream.VALIDATION, self.path_seed)
-        return Paths(key, count, self.block, unroll=self.engine.unroll)
+        return Paths(key, self.validation_paths, self.block, self.engine.unroll)
 
 
 class RunState(NamedTuple):
     updates_done: jax.Array
     diverged: jax.Array
-    agent: Any
+    agent: PyTree
     best_policy: Policy
     best_payoff: jax.Array
     best_update: jax.Array
@@ -74,11 +76,11 @@ class RunState(NamedTuple):
 def _update_agent(
     schedule: Schedule,
     task: Task,
-    agent_state: Any,
+    agent_state: PyTree,
     update: jax.Array,
     is_due: jax.Array,
     log: Log | None,
-) -> tuple[Any, dict[str, jax.Array], jax.Array]:
+) -> tuple[PyTree, dict[str, jax.Array], jax.Array]:
     key = jax.random.fold_in(stream_key(Stream.TRAINING, task.seed), update)
     source = (
         Simulator(task.training_problem.dynamics, schedule.engine, is_due) if log is None else log
@@ -104,10 +106,11 @@ def _update_agent(
     return agent_state, metrics, step_regrets(answer, x, actions.mT).sum()
 
 
-def start_without_metrics(schedule: Schedule, task: Task) -> RunState:
-    """All of `start` that can be known without tracing an update."""
+def start(schedule: Schedule, task: Task, log: Log | None = None) -> RunState:
     agent_state = task.agent.init(stream_key(Stream.INITIALISATION, task.seed))
     zero, by_period = jnp.zeros((), jnp.int32), jnp.zeros(schedule.periods)
+    first = (agent_state, zero, ~jnp.array(False), log)
+    metrics = jax.eval_shape(lambda: _update_agent(schedule, task, *first)[1])
     return RunState(
         updates_done=zero,
         diverged=jnp.array(False),
@@ -115,22 +118,15 @@ def start_without_metrics(schedule: Schedule, task: Task) -> RunState:
         best_policy=task.agent.policy(agent_state),
         best_payoff=jnp.array(-jnp.inf, jnp.float32),
         best_update=zero,
-        metric_sums={},
+        metric_sums=dict.fromkeys(metrics, by_period),
         exploration_costs=by_period,
         validation_payoffs=by_period,
         validation_losses=by_period,
     )
 
 
-def start(schedule: Schedule, task: Task, log: Log | None = None) -> RunState:
-    state = start_without_metrics(schedule, task)
-    first = (state.agent, state.updates_done, ~state.diverged, log)
-    metrics = jax.eval_shape(lambda: _update_agent(schedule, task, *first)[1])
-    return state._replace(metric_sums=dict.fromkeys(metrics, state.exploration_costs))
-
-
-def _without_bounds(policy: Policy) -> list[Any]:
-    """An open bound is infinite by right."""
+def _without_bounds(policy: Policy) -> list[PyTree]:
+    """Its arrays but the bounds, which are infinite on an open side."""
     parts = jax.tree.leaves(policy, is_leaf=lambda part: isinstance(part, Bounds))
     return [part for part in parts if not isinstance(part, Bounds)]
 
@@ -156,7 +152,7 @@ def _validate(
     schedule: Schedule, task: Task, state: RunState, update: jax.Array, is_due: jax.Array
 ) -> RunState:
     policy, period = task.agent.policy(state.agent), schedule.period_of(update)
-    scores = score_paths(task.problem, policy, schedule.validation(schedule.validation_paths))
+    scores = score_paths(task.problem, policy, schedule.validation)
     payoff, loss = scores["payoff"].mean(), jnp.mean(scores.get("regret", 0.0))
     validated = state._replace(
         validation_payoffs=state.validation_payoffs.at[period].set(payoff),

@@ -1,13 +1,12 @@
 """Keys and rules that several algorithms share."""
 
-import math
 import pkgutil
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from brokerjax.games.base import Game, RewardForm
-from brokerjax.networks.settings import ENCODER_KEYS, NetworkSettings
+from brokerjax.game.base import Game, RewardForm
+from brokerjax.networks.settings import NetworkSettings
 from brokerjax.settings import Count, Positive, Share, Traced
 
 if TYPE_CHECKING:
@@ -40,7 +39,7 @@ class AgentSettings(Traced):
 
     uses_model: ClassVar[bool] = False  # whether it takes gradients through the simulator
     uses_log: ClassVar[bool] = False  # whether it learns from `data.path` instead
-    only_game: ClassVar[str | None] = None
+    wants_hint: ClassVar[bool] = False  # by default, from a game whose encoder has one
 
     name: str = ""  # as the config gave it
 
@@ -51,76 +50,39 @@ class AgentSettings(Traced):
         """Simulator steps that one update uses, on a grid of `steps`."""
         raise NotImplementedError
 
-    def working_floats(self, steps: int) -> int:
-        """A generous count of the numbers that one update holds at once, in a small game."""
-        return 256 * self.transitions_per_update(steps)
-
     @property
     def uses_reference(self) -> bool:
         """Whether any part of the answer key is handed to the agent."""
+        return bool(self.base_game)
+
+    @property
+    def base_game(self) -> dict[str, float]:
+        """If it starts from a rule that was solved for another game, the keys that differ there."""
+        return {}
+
+    @property
+    def networks(self) -> dict[str, NetworkSettings]:
+        return {key: value for key, value in self if isinstance(value, NetworkSettings)}
+
+    @property
+    def chooses_from_grid(self) -> bool:
         return False
-
-    @property
-    def uses_hint(self) -> bool:
-        """Whether a known rule is among its networks' inputs."""
-        return any(isinstance(value, NetworkSettings) and value.urgency for _, value in self)
-
-    @property
-    def takes_one_action(self) -> bool:
-        return False
-
-    @property
-    def old_execution_cost(self) -> float | None:
-        """The cost at which the agent's starting rule was solved, if it has one."""
-        return None
 
     @property
     def training_return(self) -> Return:
         """What its critic, if it has one, learns to predict."""
         return Return()
 
-    @property
-    def smooth_paths(self) -> int | None:
-        """The paths that an update plays at once, if Newton's method can be expected to solve them.
-
-        That takes a small memory, and actions that vary continuously with the state.
-        """
-        return None
-
-    @property
-    def acting_floats(self) -> int:
-        """The numbers that the policy holds to choose one action."""
-        return 128
-
-    def newton_floats(self, steps: int) -> int:
-        """What the parallel engine adds to `working_floats`."""
-        return 0
-
-    @property
-    def is_light(self) -> bool:
-        """Whether learning from a transition costs about as little as playing it."""
-        return False
-
-    def divisible_share(self, steps: int) -> float:
-        """Roughly the share of an update's time that several CPU cores can divide."""
-        return 0.0
-
     def check_grid(self, steps: int) -> None:
         """Raise `ValueError` if these settings cannot train on a grid of `steps`."""
 
     def check_game(self, game: Game) -> None:
         """Raise `ValueError` if the agent cannot play it."""
-        if self.only_game not in (None, game.name):
-            raise ValueError(f"agent.name={self.name} needs game.name={self.only_game}.")
-        if self.takes_one_action and len(game.action_names) > 1:
+        if self.chooses_from_grid and len(game.action_names) > 1:
             raise ValueError(
                 f"agent.name={self.name}, as set, chooses from a grid and cannot take several "
                 f"actions. {game.name} has {len(game.action_names)}."
             )
-        for network in (value for _, value in self if isinstance(value, NetworkSettings)):
-            for key in set(ENCODER_KEYS) - set(game.network_keys):
-                if getattr(network, key) != NetworkSettings.model_fields[key].default:
-                    raise ValueError(f"agent.network.{key} does not apply to {game.name}.")
 
 
 class GradientSettings(AgentSettings):
@@ -139,17 +101,11 @@ class GradientSettings(AgentSettings):
     decisions: Count | None = None
 
     def build(self, spec: "Spec") -> "Agent":
-        algorithm: Any = pkgutil.resolve_name(self.algorithm)
-        return algorithm.build(self, spec)
+        return pkgutil.resolve_name(self.algorithm).build(self, spec)
 
     @property
     def passes(self) -> Passes:
         return Passes()
-
-    @property
-    def grid_size(self) -> int:
-        """The values of an action that a network weighs at once."""
-        return 0
 
     @property
     def clips_jointly(self) -> bool:
@@ -163,31 +119,6 @@ class GradientSettings(AgentSettings):
     def transitions_per_update(self, steps: int) -> int:
         return self.paths * steps
 
-    def network_floats(self, samples: int) -> int:
-        """Weights, optimiser state and activations for a gradient over `samples`."""
-        widths = (*self.network.hidden, 4 * self.network.lstm, self.grid_size)
-        return 12 * (sum(widths) + 32) * samples + 36 * sum(widths) * max(widths)
-
-    @property
-    def smooth_paths(self) -> int | None:
-        return None if self.network.lstm else self.paths
-
-    @property
-    def acting_floats(self) -> int:
-        widths = 2 * sum(self.network.hidden) + 16 * self.network.lstm
-        return super().acting_floats + widths
-
-    def newton_floats(self, steps: int) -> int:
-        n = self.network
-        size = 9 + 4 * n.lstm + 4 * (n.books != "none")  # of what feeds back, at most
-        each = 4 * size**2 + 4 * sum(n.hidden) * (1 + size * bool(n.lstm))
-        return self.paths * self.decisions_on(steps) * each
-
-    def working_floats(self, steps: int) -> int:
-        samples = self.paths * self.decisions_on(steps)
-        recorded = 64 * self.paths * steps + 12 * self.network.lstm * samples
-        return recorded + self.network_floats(math.ceil(samples / self.passes.minibatches))
-
     def check_grid(self, steps: int) -> None:
         (_, minibatches, length), decisions = self.passes, self.decisions_on(steps)
         if minibatches * length > decisions:
@@ -198,8 +129,8 @@ class GradientSettings(AgentSettings):
 
     @model_validator(mode="after")
     def _memory_sees_every_step(self) -> Self:
-        if self.decisions and (self.network.lstm or self.network.books != "none"):
-            raise ValueError("an LSTM and the books must see every step: set agent.decisions=null")
+        if self.decisions and self.network.lstm:
+            raise ValueError("an LSTM must see every step: set agent.decisions=null")
         return self
 
     def refuse_single_steps(self) -> None:

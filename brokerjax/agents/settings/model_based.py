@@ -8,7 +8,7 @@ from brokerjax.agents.settings.common import AgentSettings, Epochs, GradientSett
 from brokerjax.settings import Count, Positive
 
 if TYPE_CHECKING:
-    from brokerjax.agents.base import Agent, Given, Spec
+    from brokerjax.agents.base import Agent, AnswerKey, Spec
     from brokerjax.rollout.policy import Policy
 
 
@@ -40,18 +40,20 @@ class SupervisedSettings(GradientSettings):
     @model_validator(mode="after")
     def _sees_enough(self) -> Self:
         self.refuse_single_steps()
-        if self.network.information != "full":
-            raise ValueError("the supervised agent needs agent.network.information=full")
+
         return self
 
 
 class ControllerSettings(AgentSettings):
     """Agents that learn nothing."""
 
-    assumed_cost: Positive | None = None
-
-    def controller(self, given: "Given") -> "Policy":
+    def controller(self, key: "AnswerKey") -> "Policy":
         raise NotImplementedError
+
+    @property
+    def follows_market(self) -> bool:
+        """Whether, when it is judged in another market, it is told that market's keys."""
+        return False
 
     def build(self, spec: "Spec") -> "Agent":
         from brokerjax.agents.controller import Controller
@@ -64,11 +66,3 @@ class ControllerSettings(AgentSettings):
 
     def transitions_per_update(self, steps: int) -> int:
         return 0
-
-
-class HedgeSettings(ControllerSettings):
-    name: str = "hedge"
-    rule: str = "reference"
-
-    def controller(self, given: "Given") -> "Policy":
-        return given.rule(self.rule, self.assumed_cost)

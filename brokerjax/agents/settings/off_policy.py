@@ -7,8 +7,6 @@ from pydantic import Field, model_validator
 from brokerjax.agents.settings.common import ModelFreeSettings, Repeats, SpeedCount
 from brokerjax.settings import Count, NonNegative, Positive, Share
 
-_FLOATS_A_TRANSITION = 48
-
 
 class OffPolicySettings(ModelFreeSettings):
     critics: ClassVar[int] = 1
@@ -21,11 +19,6 @@ class OffPolicySettings(ModelFreeSettings):
     rounds: Repeats = 40
     critic_steps: Repeats = 1
     target_rate: Share = 0.3
-
-    def working_floats(self, steps: int) -> int:
-        # The loop holds a few copies of the state, and so of the replay.
-        replay = 4 * _FLOATS_A_TRANSITION * self.replay_size
-        return 64 * self.paths * steps + replay + self.network_floats(4 * self.batch_size)
 
     def check_grid(self, steps: int) -> None:
         if self.replay_size < (added := self.paths * self.decisions_on(steps)):
@@ -88,13 +81,5 @@ class DQNSettings(OffPolicySettings):
         return False
 
     @property
-    def smooth_paths(self) -> None:
-        return None
-
-    @property
-    def takes_one_action(self) -> bool:
+    def chooses_from_grid(self) -> bool:
         return True
-
-    @property
-    def grid_size(self) -> int:
-        return self.speeds

@@ -8,9 +8,6 @@ from brokerjax.agents.settings.common import Epochs, ModelFreeSettings, Passes, 
 from brokerjax.networks.settings import DistributionForm
 from brokerjax.settings import Count, NonNegative, Positive, Share, Whole
 
-# On a smaller minibatch, exchanging gradients between cores takes what dividing it saves.
-_PRODUCTS_WORTH_DIVIDING = 4e6
-
 
 class OnPolicySettings(ModelFreeSettings):
     sequence_steps: Count = 1
@@ -24,7 +21,6 @@ class OnPolicySettings(ModelFreeSettings):
     joint_gradient_clip: bool = False
     critic_warmup_updates: Annotated[Whole, Field(ge=0, le=10**6)] = 0
     shaping: bool = False
-    base_execution_cost: Positive | None = None
 
     @property
     def opposes_noise(self) -> bool:
@@ -33,14 +29,10 @@ class OnPolicySettings(ModelFreeSettings):
 
     @property
     def uses_reference(self) -> bool:
-        return self.shaping or self.base_execution_cost is not None
+        return self.shaping or super().uses_reference
 
     @property
-    def old_execution_cost(self) -> float | None:
-        return self.base_execution_cost
-
-    @property
-    def takes_one_action(self) -> bool:
+    def chooses_from_grid(self) -> bool:
         return self.distribution == "softmax"
 
     @property
@@ -52,10 +44,6 @@ class OnPolicySettings(ModelFreeSettings):
         return True
 
     @property
-    def grid_size(self) -> int:
-        return self.speeds
-
-    @property
     def clips_jointly(self) -> bool:
         return self.joint_gradient_clip
 
@@ -63,15 +51,10 @@ class OnPolicySettings(ModelFreeSettings):
     def passes(self) -> Passes:
         return Passes(sequence_steps=self.sequence_steps)
 
-    @property
-    def smooth_paths(self) -> int | None:
-        return None if self.distribution == "softmax" else super().smooth_paths
-
     @model_validator(mode="after")
     def _sees_enough(self) -> Self:
         self.refuse_single_steps()
-        if self.base_execution_cost is not None and self.network.information != "full":
-            raise ValueError("a base policy needs agent.network.information=full")
+
         return self
 
 
@@ -92,16 +75,6 @@ class PPOSettings(BootstrappedSettings):
     @property
     def passes(self) -> Passes:
         return Passes(self.epochs, self.minibatches, self.sequence_steps)
-
-    @property
-    def is_light(self) -> bool:
-        return self.epochs == 1 and not self.network.lstm
-
-    def divisible_share(self, steps: int) -> float:
-        samples = self.paths * self.decisions_on(steps) / self.minibatches
-        if samples * max(self.network.hidden) ** 2 < _PRODUCTS_WORTH_DIVIDING:
-            return 0.0
-        return 2 * self.epochs / (1 + 2 * self.epochs)  # an epoch costs about two rollouts
 
 
 class ReinforceSettings(OnPolicySettings):
@@ -147,16 +120,6 @@ class A3CSettings(A2CSettings):
     def transitions_per_update(self, steps: int) -> int:
         return self.workers * super().transitions_per_update(steps)
 
-    def working_floats(self, steps: int) -> int:
-        return self.workers * super().working_floats(steps)
-
-    @property
-    def smooth_paths(self) -> int | None:
-        return (each := super().smooth_paths) and self.workers * each
-
-    def newton_floats(self, steps: int) -> int:
-        return self.workers * super().newton_floats(steps)
-
 
 class TRPOSettings(BootstrappedSettings):
     algorithm: ClassVar = "brokerjax.agents.trpo:TRPO"
@@ -175,10 +138,6 @@ class TRPOSettings(BootstrappedSettings):
     @property
     def passes(self) -> Passes:
         return Passes(self.epochs, self.minibatches, self.sequence_steps)
-
-    def working_floats(self, steps: int) -> int:
-        whole_batch = self.network_floats(self.paths * self.decisions_on(steps))
-        return super().working_floats(steps) + 2 * whole_batch
 
     @model_validator(mode="after")
     def _feed_forward(self) -> Self:

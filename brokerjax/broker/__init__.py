@@ -1,0 +1,1 @@
+"""The broker's game, and all that names its variables."""

@@ -1,0 +1,1 @@
+"""Devices, compiling, caches, and every trick that is there for speed alone."""

@@ -1,0 +1,26 @@
+"""Loading a config from any source, which may be the config.json that a run stored."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from brokerjax import user_code
+from brokerjax.config.building import build_config
+from brokerjax.config.names import code_named
+from brokerjax.config.schema import Config
+from brokerjax.config.sources import Flat, Override, Source, flatten, read_overrides, read_source
+from brokerjax.store.files import read_document
+
+
+def _stored_keys(path: Path) -> Flat:
+    keys = flatten(read_document(path, "config")["config"])
+    user_code.refuse_unnamed(code_named(keys), path)
+    return keys
+
+
+def read_keys(source: Source, folder: Path = Path()) -> Flat:
+    return read_source(source, folder, _stored_keys)
+
+
+def load_config(source: Source | None = None, overrides: Iterable[Override] = ()) -> Config:
+    keys = read_keys("default" if source is None else source)
+    return build_config(keys | read_overrides(overrides))
