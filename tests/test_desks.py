@@ -119,7 +119,7 @@ def test_short_days_and_steps_with_no_trade_are_ordinary(log):
     loaded = load_log(load_config("bc", [{"game.steps": 50, "data.path": saved(ragged)}]))
     recorded = loaded.log.read(("uninformed_flow",), np.arange(49), np.arange(200))
     assert loaded.description["transitions"] == len(ragged)
-    assert (recorded.later != recorded.observations).all()  # no padding is ever read
+    assert (recorded.later[:, 0] != recorded.observations).all()  # no padding is ever read
 
 
 def test_bad_prices_are_named_and_move_no_estimate(log):

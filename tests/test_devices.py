@@ -5,11 +5,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import SMALL, reference_policy
+from support import SMALL, fixed_rules, reference_policy
 
 from brokerjax.agents.minibatches import gradients_on
 from brokerjax.pytrees import take
-from brokerjax.reporting.tables import fixed_rules
 from brokerjax.rollout.randomness import Stream
 from brokerjax.runs.assembly import task_of
 from brokerjax.runs.batches import loop_for

@@ -67,7 +67,8 @@ def test_a_summary_covers_the_error_of_seeds_and_of_the_paths_that_they_share(se
 
 def test_a_size_gets_no_negative_bound_and_an_unmet_event_is_not_impossible():
     lone = np.eye(50)[0]
-    tests = [Sample({"lq_loss": k * lone, "clipped_share": 0 * lone}).summary() for k in (1, 9)]
+    scores = {"payoff": lone, "clipped_share": 0 * lone}
+    tests = [Sample(scores | {"lq_loss": k * lone}).summary() for k in (1, 9)]
     summary = summarise_seeds(tests, learns=True)
 
     assert 0 < tests[0]["ci95"]["lq_loss"][0] < 0.02 < tests[0]["ci95"]["lq_loss"][1]

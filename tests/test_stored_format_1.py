@@ -61,7 +61,10 @@ def test_a_run_resumes_from_its_checkpoint_and_takes_another_seed(name):
 
     old, new = carry_on(name, "seeds=2")["runs"]
 
-    assert old["validation_payoff"] == pytest.approx(before["validation_payoff"], rel=1e-3)
+    if name == "dqn":  # 0.1.0 saved an earlier policy, on a gain that is not clear
+        assert before["chosen_update"] < old["chosen_update"] == old["curve"]["update"][-1]
+    else:
+        assert old["validation_payoff"] == pytest.approx(before["validation_payoff"], rel=1e-3)
     assert old["curve"]["validation_payoff"] == before["curve"]["validation_payoff"]
     assert (new["seed"], new["status"]) == (1, "done")
 

@@ -127,5 +127,6 @@ def test_gathered_runs_are_summarised_as_they_were():
 
 @pytest.mark.parametrize("log", EXPECTED["calibrations"])
 def test_a_collected_or_ingested_log_calibrates_as_it_did(log):
-    found = brokerjax.calibrate(log)["game"]
-    assert found == pytest.approx(EXPECTED["calibrations"][log], rel=1e-3, abs=1e-9)
+    found, expected = brokerjax.calibrate(log)["game"], dict(EXPECTED["calibrations"][log])
+    assert found.pop("action_limit") == expected.pop("action_limit")
+    assert found == pytest.approx(expected, rel=1e-3, abs=1e-9)

@@ -163,12 +163,12 @@ def test_a_dry_run_groups_by_shape_and_sizes_batches_to_memory(tmp_path):
     grid = {"agent.learning_rate": [1e-4 * k for k in range(1, 5)], "agent.paths": [2, 64]}
     file = write_yaml(tmp_path / "sweep.yaml", {"grid": grid})
 
-    plan = brokerjax.plan_sweep(file, "training.memory_gb=0.5")
+    plan = brokerjax.plan_sweep(file, "training.memory_gb=0.2")
 
     narrow, wide = plan["groups"]
     assert (plan["compilations"], narrow["runs"], wide["runs"]) == (2, 20, 20)
     assert narrow["batches"] == 1 < wide["batches"]
-    assert wide["memory_gb"] <= 0.5
+    assert wide["memory_gb"] <= 0.2
 
 
 def test_random_search_is_seeded_and_stays_in_range(tmp_path):

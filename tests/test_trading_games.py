@@ -6,13 +6,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from support import problem_of
+from support import fixed_rules, problem_of
 
 import brokerjax
 import brokerjax.adapters.gymnasium
 from brokerjax.evaluation.paths import Paths, score_paths
 from brokerjax.pytrees import as_float32
-from brokerjax.reporting.tables import fixed_rules
 from brokerjax.store.configs import load_config
 
 CALM = {"name": "execution", "signal_volatility": 0, "impact": 0}
