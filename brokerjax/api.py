@@ -89,11 +89,11 @@ def evaluate(folder: Location, *overrides: Override) -> Record:
 
 
 def compare(first: Location, second: Location, *overrides: Override) -> Record:
-    """The first run's results less the second's, on common paths."""
+    """The first run's results less the second's, on common paths. One may be a rule's name."""
     changes = read_overrides(overrides)
     from brokerjax.runs import judging
 
-    return plain(judging.compare(RunFolder(Path(first)), RunFolder(Path(second)), changes))
+    return plain(judging.compare(Path(first), Path(second), changes))
 
 
 def diagnose(
@@ -209,11 +209,11 @@ def calibrate(log: Location, *overrides: Override, out: Location | None = None) 
     return plain(calibration.calibrate(Path(log), supplied, None if out is None else Path(out)))
 
 
-def report(folder: Location) -> Path:
-    """Write report.html and its figures for a run or a sweep. Returns the page's path."""
+def report(folder: Location, *, out: Location | None = None) -> Path:
+    """Write report.html and its figures, by default in the folder. Returns the page's path."""
     from brokerjax.reporting.page import write_report
 
-    return write_report(Path(folder))
+    return write_report(Path(folder), Path(folder if out is None else out))
 
 
 def load_policy(folder: Location, run: int = 0) -> "LoadedPolicy":

@@ -20,6 +20,7 @@ from brokerjax.reporting import log_tables, sweep_tables, tables
 from brokerjax.settings import Record
 from brokerjax.store.configs import load_config
 from brokerjax.store.files import to_json
+from brokerjax.store.warnings import divergence_of, warnings_of
 
 app = typer.Typer(
     help="Train and judge RL trading agents on games whose exact answers are known.",
@@ -36,6 +37,9 @@ ConfigAndOverrides = Annotated[
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[key=value ...]")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+
+_LONGEST_WORD = 24
 
 
 def split_arguments(arguments: list[str] | None) -> tuple[str | None, list[str]]:
@@ -55,16 +59,31 @@ def _show(document: object, as_json: bool, shown: Iterable[tables.Table]) -> Non
     width = None if sys.stdout.isatty() else 200
     console = Console(markup=False, emoji=False, highlight=False, width=width)
     for title, header, rows, note in shown:
-        columns = [Column(name, overflow="fold") for name in header]
+        # A table too wide for the terminal runs over, rather than break its figures in pieces.
+        words = (" ".join(cells).split() for cells in zip(header, *rows, strict=True))
+        least = [min(max(map(len, own), default=0), _LONGEST_WORD) for own in words]
+        columns = [
+            Column(name, overflow="fold", min_width=n)
+            for name, n in zip(header, least, strict=True)
+        ]
         table = Table(*columns, title=title, title_justify="left", box=box.SIMPLE_HEAD)
         for row in rows:
             table.add_row(*row)
-        console.print(table, *([note] if note else []))
+        console.print(table, crop=False)
+        if note:
+            console.print(note, end="\n\n")
 
 
 def _warn(document: Record) -> None:
     for warning in document["warnings"]:
         typer.echo(f"Warning: {warning}", err=True)
+
+
+def _conclude(results: Record) -> None:
+    divergence = divergence_of(results)
+    _warn({"warnings": [warning for warning in warnings_of(results) if warning != divergence]})
+    if divergence:
+        raise RunFailed(divergence)
 
 
 @app.command()
@@ -96,8 +115,7 @@ def train(
     metrics = api.carry_out(plan := api.plan_run(source, overrides, out))
     _show(metrics, as_json, tables.run_tables(metrics))
     typer.echo(f"Results: {plan.folder.metrics_file}", err=True)
-    if diverged := metrics["summary"]["diverged"]:
-        raise RunFailed(f"{diverged} seeds diverged. Try a lower agent.learning_rate.")
+    _conclude(metrics)
 
 
 @app.command()
@@ -112,6 +130,7 @@ def evaluate(folder: Folder, overrides: Overrides = None, as_json: AsJson = Fals
     """Score saved policies on more paths or in another market."""
     evaluation = api.evaluate(folder, *overrides or [])
     _show(evaluation, as_json, tables.run_tables(evaluation))
+    _conclude(evaluation)
 
 
 @app.command()
@@ -133,7 +152,7 @@ def diagnose(
 def compare(
     first: Path, second: Path, overrides: Overrides = None, as_json: AsJson = False
 ) -> None:
-    """Show paired differences between two run folders."""
+    """Show paired differences between two run folders, or a folder and a baseline's name."""
     comparison = api.compare(first, second, *overrides or [])
     _show(comparison, as_json, [tables.comparison_table(comparison)])
 
@@ -160,6 +179,7 @@ def sweep(
     rows = api.sweep(file, *overrides or [], out=out, only=only or (), profile=profile)
     _show(rows, as_json, [sweep_tables.sweep_table(rows), *sweep_tables.claims_tables(out)])
     typer.echo(f"Results: {out / 'summary.json'}", err=True)
+    _warn({"warnings": [f"{row['point']}: {row['warning']}" for row in rows if row["warning"]]})
     if bad := [row["point"] for row in rows if row["status"] in ("failed", "diverged")]:
         raise RunFailed(f"These points failed or have diverged seeds: {', '.join(bad)}.")
 
@@ -243,9 +263,12 @@ def calibrate(
 
 
 @app.command()
-def report(folder: Folder) -> None:
+def report(
+    folder: Folder,
+    out: Annotated[Path | None, typer.Option(help="A folder for the report. Default: DIR.")] = None,
+) -> None:
     """Write an HTML report and its figures for a run or a sweep."""
-    typer.echo(api.report(folder))
+    typer.echo(api.report(folder, out=out))
 
 
 @app.command()

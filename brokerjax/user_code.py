@@ -8,12 +8,14 @@ import ast
 import hashlib
 import importlib.machinery
 import importlib.util
+import inspect
 import pkgutil
 import shlex
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from types import CodeType, FunctionType
 from typing import Any
 
 import platformdirs
@@ -108,23 +110,51 @@ def digest(reference: str) -> str | None:
     return hashlib.sha256(repr(sources).encode()).hexdigest() if sources else None
 
 
-def _receipt(reference: str, version: str | None) -> Path:
-    name = hashlib.sha256(f"{reference} {version}".encode()).hexdigest()
+def _behaviour(thing: object) -> object:
+    """What a class or function of a notebook does, less where it was written."""
+    if isinstance(thing, CodeType):
+        return thing.co_code, thing.co_names, list(map(_behaviour, thing.co_consts))
+    if isinstance(thing, property | classmethod | staticmethod):
+        return _behaviour(thing.fget if isinstance(thing, property) else thing.__func__)
+    if isinstance(thing, FunctionType) and thing.__module__ == "__main__":
+        own = inspect.unwrap(thing)
+        return _behaviour(own.__code__), _behaviour(own.__defaults__)
+    if isinstance(thing, type):
+        owners = [vars(kind) for kind in thing.__mro__ if kind.__module__ == "__main__"]
+        parts = [(k, v) for own in owners for k, v in own.items() if k[0] != "_" or k == "__call__"]
+        return [(name, _behaviour(part)) for name, part in parts if not isinstance(part, type)]
+    if isinstance(thing, tuple):
+        return list(map(_behaviour, thing))
+    return thing if isinstance(thing, int | float | str) else None
+
+
+def version(reference: str) -> str | None:
+    """Its `digest`, or for what a notebook or a prompt has defined, one of its bytecode."""
+    module, _, name = reference.partition(":")
+    if (source := digest(reference)) or module != "__main__":
+        return source
+    found = getattr(sys.modules[module], name, None)
+    return hashlib.sha256(repr(_behaviour(found)).encode()).hexdigest()
+
+
+def _receipt(reference: str, source: str | None) -> Path:
+    name = hashlib.sha256(f"{reference} {source}".encode()).hexdigest()
     return platformdirs.user_state_path("brokerjax") / "named" / name
 
 
 def named_by_user(references: Iterable[str]) -> Digests:
     """Import code that the user has just named, and remember that they did."""
     versions = {reference: digest(reference) for reference in references}
-    for reference, version in versions.items():
+    for reference, source in versions.items():
         resolve(reference)
-        if _imported[reference.partition(":")[0]] != version:
+        if _imported[reference.partition(":")[0]] != source:
             raise InputError(f"{reference} has been edited since Python imported it. Restart.")
         _named.add(reference)
         with suppress(OSError):  # they will then have to name it again
-            if version is not None:
-                _receipt(reference, version).parent.mkdir(parents=True, exist_ok=True)
-                _receipt(reference, version).touch()
+            if source is not None:
+                _receipt(reference, source).parent.mkdir(parents=True, exist_ok=True)
+                _receipt(reference, source).touch()
+
     return versions
 
 
@@ -144,4 +174,4 @@ def refuse_unnamed(references: Iterable[str], source: Path) -> None:
 
 def changed(stored: Mapping[str, str | None], references: Iterable[str]) -> list[str]:
     """Those whose source is no longer the one that `stored` records."""
-    return [r for r in references if stored.get(r) is not None and stored[r] != digest(r)]
+    return [r for r in references if stored.get(r) is not None and stored[r] != version(r)]

@@ -17,6 +17,7 @@ class Liquidation(brokerjax.Game):
     action_names: ClassVar = ("speed",)
     shocks: ClassVar = 1
     action_scale: ClassVar = 10.0
+    actions_are_rates: ClassVar = True  # so it may train on a coarser grid
 
     def start(self):
         return jnp.array([10.0, 0.0])

@@ -10,6 +10,7 @@ from tables.learning import LEARNERS
 from tables.markets import frontier_lines
 
 from brokerjax.reporting import figures
+from brokerjax.reporting.axes import STYLE, plain_ticks
 from brokerjax.reporting.conduct import conduct_plots
 from brokerjax.store.folder import RunFolder
 
@@ -27,7 +28,7 @@ def critics() -> Figure:
     accuracy.set(xscale="log", xlabel="LQ loss", ylabel="pairs ranked right, %")
     slope.set(yscale="log", xlabel="LQ loss", ylabel="slope error, in units of action")
     for axis in (accuracy.xaxis, slope.xaxis, slope.yaxis):
-        figures.plain_ticks(axis)
+        plain_ticks(axis)
     figure.legend(loc="outside lower center", ncols=5)
     return figure
 
@@ -36,7 +37,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path, nargs="?")
     run = parser.parse_args().run
-    with matplotlib.rc_context(figures.STYLE):
+    with matplotlib.rc_context(STYLE):
         critics().savefig(DOCS / "critics.png")
         frontier = figures.frontier(frontier_lines(), "game.broker_running_penalty")
         frontier.savefig(DOCS / "frontier.png")

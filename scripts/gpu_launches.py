@@ -33,6 +33,7 @@ from brokerjax.store.folder import RunPlan
 from brokerjax.sweeps.file import read_sweep
 
 NEWTON_ITERATIONS = 5
+ALLOCATOR_SHARE = 0.75  # of a card, which is all that JAX will take
 
 
 def _launches(prepared: Prepared) -> h100.Launches:
@@ -60,7 +61,8 @@ def _scoring(entries: list[Any], config: Config, hardware: Hardware) -> tuple[in
 
 def measure(configs: Sequence[Config], cards: int, hlo: Path | None = None) -> dict[str, Any]:
     """The first batch of these configs' runs."""
-    limit = configs[0].training.memory_gb or USABLE_SHARE * h100.MEMORY_BYTES / GIGABYTE
+    usable = USABLE_SHARE * ALLOCATOR_SHARE * h100.MEMORY_BYTES
+    limit = configs[0].training.memory_gb or usable / GIGABYTE
     hardware = Hardware(h100.cards(cards), limit * GIGABYTE)
 
     def on_error(_: RunPlan, error: Exception) -> None:

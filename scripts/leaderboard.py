@@ -67,9 +67,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
     parser.add_argument("--games", nargs="+", default=list(PLAN["games"]), choices=PLAN["games"])
+    parser.add_argument(
+        "--methods", nargs="+", default=list(PLAN["methods"]), choices=PLAN["methods"]
+    )
     options, rows = parser.parse_args(), []
     for game in options.games:
-        for method in PLAN["methods"]:
+        for method in options.methods:
             if method not in PLAN["games"][game].get("without", ()):
                 rows.append(row := entry(game, method, options.out / game / method))
                 (options.out / "leaderboard.json").write_text(to_json(rows))

@@ -112,3 +112,31 @@ def exact_score(game, gains):
 
 def simple_gains(game):
     return {name: policy.rule[:, 0, :-1] for name, policy in prepared(game).baselines.items()}
+
+
+def seller(name, **game):
+    """A brief run in a game of sellers.py."""
+    return {
+        "game": {"name": f"sellers:{name}", **game},
+        "agent": {"paths": 16, "minibatches": 2, "exploration": 0.5},
+        "agent.learning_rate": 1e-2,
+        "agent.network.hidden": [4],
+        "training.transitions": 128_000,
+        "training.validations": 4,
+        "evaluation": {"paths": 512, "selection_paths": 64, "validation_paths": 32},
+        "seeds": 2,
+    }
+
+
+def tell(capsys, monkeypatch, *words):
+    """A command's exit status and output, without the cost of a new process."""
+    from brokerjax import cli
+
+    monkeypatch.setattr(sys, "argv", ["brokerjax", *map(str, words)])
+    monkeypatch.setattr(cli, "configure_process", lambda: None)
+    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
+    capsys.readouterr()
+    try:
+        cli.main()
+    except SystemExit as leaving:
+        return leaving.code, *capsys.readouterr()

@@ -42,7 +42,7 @@ class Scripted(struct.PyTreeNode):
 def scripted(shares, seed=0):
     market = as_float32(problem_of(GAME))
     agent = Scripted(np.float32(shares), np.float32(fixed_rules(GAME)["pass_through"].rule))
-    return Task(np.uint32(seed), agent, market, market)
+    return Task(np.uint32(seed), agent, market, market, np.float32(-np.inf))
 
 
 begin = jax.jit(jax.vmap(partial(start, SCHEDULE)))

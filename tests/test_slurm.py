@@ -6,6 +6,7 @@ They need root, and Debian's slurmctld, slurmd, slurm-client and munge.
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import time
@@ -67,6 +68,7 @@ def cluster(tmp_path_factory):
     (folder / "key").write_bytes(secrets.token_bytes(128))
     settings = f"""
         ClusterName=test SlurmUser=root SlurmctldHost={host}(127.0.0.1) MpiDefault=none
+        MaxArraySize=3
         SlurmctldPort={free_port()} SlurmdPort={free_port()}
         CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
         AuthType=auth/munge AuthInfo=socket={folder}/munge.sock,cred_expire=5
@@ -194,6 +196,41 @@ def test_a_time_limit_leaves_a_checkpoint_and_the_job_carries_on(unbroken):
 
     assert 20 <= updates_stored() < 600
     assert_ends_as(unbroken, launcher)
+
+
+def test_a_command_that_is_hung_up_on_leaves_its_job_to_the_next(unbroken):
+    launcher, job = at_work()
+    launcher.send_signal(signal.SIGHUP)
+    launcher.communicate()
+    again = launch()
+
+    assert "still at work" in again.stderr.readline()
+    assert slurm("squeue", "-h", "-o", "%i") == job
+    assert_ends_as(unbroken, again)
+    assert len(list(Path().glob("logs/*/*_submission.sh"))) == 1
+
+
+def test_a_job_that_cannot_start_is_shown_with_its_reason():
+    launcher = launch(cpus_per_task=1, additional_parameters={"hold": True})
+    line = next(line for line in launcher.stderr if "PENDING" in line)
+    job = slurm("squeue", "-h", "-r", "-o", "%i")
+    launcher.send_signal(signal.SIGINT)
+    launcher.communicate()
+
+    assert line.strip() in (f"Job {job}: PENDING (JobHeld{who})" for who in ("User", "Admin"))
+
+
+def test_many_jobs_make_several_arrays_which_inherit_nothing_of_an_outer_job():
+    sweep = {"set": {"game.steps": 20, "agent.name": "hedge", "seeds": 1, "evaluation.paths": 8}}
+    sweep["grid"] = {"game.execution_cost": [1e-3, 2e-3, 3e-3, 4e-3]}
+    outer = {"SLURM_OUTER_MARK": "1", "SLURM_CPUS_PER_TASK": "64", "SBATCH_JOB_NAME": "kept"}
+    launcher = launch(sweep, outer, setup=["env >> seen"])
+    _, errors = launcher.communicate()
+
+    assert launcher.returncode == 0, errors
+    assert len(list(Path().glob("logs/*/*_submission.sh"))) == 2
+    assert "SLURM_OUTER_MARK" not in Path("seen").read_text()
+    assert "SLURM_JOB_NAME=kept" in Path("seen").read_text()
 
 
 def test_a_profile_that_asks_for_a_gpu_fails_without_one(tmp_path):

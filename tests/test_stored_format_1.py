@@ -9,11 +9,13 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 from support import DATA, contents, read_json, write_yaml
 
 import brokerjax
+from brokerjax.broker.game import Broker
 
 ARCHIVE = DATA / "release-0.1.0.zip"
 LISTING = "sweep/sweep.json"
@@ -84,6 +86,15 @@ def test_a_stopped_run_carries_on_from_its_config_and_ends_as_the_unbroken_one_d
     assert run["curve"]["validation_payoff"][0] == logged["validation_payoff"]
     assert brokerjax.evaluate(EXPECTED["stopped"][name])["uses_hint"] is True
     assert run["validation_payoff"] == pytest.approx(unbroken["validation_payoff"], rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["cql", "iql"])
+def test_an_offline_policy_samples_one_typical_action_about_its_own(name):
+    policy, seen = brokerjax.load_policy(name), np.float32([[0.5, 0.05, 0, 0, 0, 0, 0]] * 4000)
+    carry = policy.initial_carry(4000)
+    strays = policy.sample(carry, seen, jax.random.key(0))[1] - policy.act(carry, seen)[1]
+
+    assert np.std(strays) == pytest.approx(Broker().action_scale, rel=0.05)
 
 
 def first_run():

@@ -1,9 +1,11 @@
 """Gymnasium environments. Importing this registers them."""
 
 import math
+from functools import partial
 from typing import Any, ClassVar
 
 import gymnasium
+import jax
 import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -17,40 +19,49 @@ _PATH_STEPS_A_DRAW = 1024
 
 
 class _Paths:
-    """Episodes that start and end together, with shocks from a NumPy generator."""
+    """Episodes side by side, with shocks from a NumPy generator."""
 
     def __init__(self, count: int, render_mode: None = None, **options: Any) -> None:
         setup = set_up(**options)
-        self.names, self._steps = setup.names, setup.dynamics.game.steps
+        self.names, self.steps = setup.names, setup.dynamics.game.steps
         self.observation_space = Box(-np.inf, np.inf, (len(setup.names),))
         self.action_space = Box(*setup.bounds)
         self._stepper = setup.stepper
         self._shape = (setup.shocks, count)
         self._action_shape = (count, len(setup.bounds.low))
         self._drawn: list[np.ndarray] = []  # the coming steps' shocks, last first
+        self.taken: Any = 0  # steps of the episode: one number, or one for each path
         # Compiled now, since a worker that Gymnasium forks could not: JAX's threads stay behind.
         self.reset(np.random.default_rng(0))
         self.step(np.zeros(self._action_shape), np.random.default_rng(0))
-        self.steps_left = 0
+        self.is_begun = False
 
-    def reset(self, random: np.random.Generator) -> np.ndarray:
-        self.steps_left, self._drawn = self._steps, []
-        self._now, seen = self._stepper.begin(random.standard_normal(self._shape, "f4"))
-        return seen
+    def reset(self, random: np.random.Generator, mask: np.ndarray | None = None) -> np.ndarray:
+        """Of all paths, or of those in the `mask`, which from then on keep their own time."""
+        now, seen = self._stepper.begin(random.standard_normal(self._shape, "f4"))
+        if mask is None or mask.all():
+            self._now, self._seen, self.taken = now, seen, 0
+            self._drawn, self.is_begun = [], True
+        else:
+            self._now = jax.tree.map(partial(np.where, mask), now, self._now)
+            self._seen = np.where(mask[:, None], seen, self._seen)
+            self.taken = np.where(mask, 0, self.taken)
+        return self._seen.copy()
 
     def step(self, actions: Any, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        if not self.steps_left:
+        if not self.is_begun:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset first.")
         given, count = np.asarray(actions, np.float32), math.prod(self._action_shape)
         if not given.size == count == np.count_nonzero(np.isfinite(given)):
             raise InputError(f"Expected {count} finite actions, not {actions!r:.200}.")
         if not self._drawn:
-            steps = min(self.steps_left, -(-_PATH_STEPS_A_DRAW // self._shape[1]))
+            left = max(1, self.steps - np.min(self.taken))
+            steps = min(left, -(-_PATH_STEPS_A_DRAW // self._shape[1]))
             self._drawn = list(random.standard_normal((steps, *self._shape), "f4")[::-1])
-        self.steps_left -= 1
+        self.taken += 1
         action, shock = given.reshape(self._action_shape), self._drawn.pop()
-        self._now, seen, rewards = self._stepper.proceed(self._now, action, shock)
-        return seen, rewards
+        self._now, self._seen, rewards = self._stepper.proceed(self._now, action, shock)
+        return self._seen.copy(), rewards
 
 
 class GameEnv(gymnasium.Env[np.ndarray, np.ndarray]):
@@ -67,7 +78,8 @@ class GameEnv(gymnasium.Env[np.ndarray, np.ndarray]):
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, Any]:
         seen, rewards = self._paths.step(action, self.np_random)
-        return seen[0], float(rewards[0]), not self._paths.steps_left, False, {}
+        self._paths.is_begun = self._paths.taken < self._paths.steps
+        return seen[0], float(rewards[0]), not self._paths.is_begun, False, {}
 
 
 class GameVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
@@ -79,8 +91,8 @@ class GameVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         self, num_envs: int = 1, max_episode_steps: int | None = None, **options: Any
     ) -> None:
         self._paths = paths = _Paths(num_envs, **options)
-        self._most_steps, self._steps = max_episode_steps or np.inf, 0
-        self.num_envs, self.observation_names, self._has_ended = num_envs, paths.names, False
+        self._most_steps, self._has_ended = max_episode_steps or np.inf, np.zeros(num_envs, bool)
+        self.num_envs, self.observation_names = num_envs, paths.names
         self.single_observation_space = paths.observation_space
         self.single_action_space = paths.action_space
         self.observation_space = batch_space(paths.observation_space, num_envs)
@@ -88,19 +100,26 @@ class GameVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, Any]:
         super().reset(seed=seed)
-        self._has_ended, self._steps = False, 0
-        return self._paths.reset(self.np_random), {}
+        mask = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        if (mask.dtype, mask.shape) != (bool, (self.num_envs,)):
+            raise InputError(f"reset_mask should be an array of {self.num_envs} booleans.")
+        if not (mask.all() or self._paths.is_begun):
+            raise gymnasium.error.ResetNeeded("The first reset must be of all paths.")
+        self._has_ended = self._has_ended & ~mask
+        return self._paths.reset(self.np_random, mask), {}
 
     def step(self, actions: np.ndarray) -> Any:
-        if self._has_ended:
-            seen, rewards = self.reset()[0], np.zeros(self.num_envs)
-        else:
-            seen, rewards = self._paths.step(actions, self.np_random)
-            seen, rewards = np.ascontiguousarray(seen), rewards.astype(np.float64)
-            self._steps += 1
-        terminated, truncated = not self._paths.steps_left, self._steps >= self._most_steps
-        self._has_ended = terminated or truncated
-        return seen, rewards, *(np.full(self.num_envs, end) for end in (terminated, truncated)), {}
+        paths, restarting, rewards = self._paths, self._has_ended, np.zeros(self.num_envs)
+        if not restarting.all():
+            seen, earned = paths.step(actions, self.np_random)
+            rewards = np.where(restarting, rewards, earned)
+        if restarting.any():
+            seen = paths.reset(self.np_random, restarting)
+        terminated, truncated = (
+            np.full(self.num_envs, paths.taken >= most) for most in (paths.steps, self._most_steps)
+        )
+        self._has_ended = terminated | truncated
+        return seen, rewards, terminated, truncated, {}
 
 
 def _register(label: str, **options: Any) -> None:

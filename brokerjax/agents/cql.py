@@ -12,7 +12,7 @@ from brokerjax.agents.replay_buffer import Transitions
 from brokerjax.agents.residual_fit import EitherFit
 from brokerjax.agents.sac import draw, fresh_temperature, soft_actor_loss
 from brokerjax.agents.settings.offline import CQLSettings
-from brokerjax.networks.distributions import Distribution, Squashed, on_first_axis
+from brokerjax.networks.distributions import Distribution, Jittered, Squashed, on_first_axis
 from brokerjax.networks.encoder import Features
 from brokerjax.networks.weights import Weights
 
@@ -24,7 +24,7 @@ class CQL(EitherFit):
 
     @classmethod
     def chooser(cls, settings: CQLSettings) -> Distribution:
-        return Distribution() if settings.is_residual else Squashed(jnp.log(settings.spread))
+        return Jittered() if settings.is_residual else Squashed(jnp.log(settings.spread))
 
     def fresh_actor(self, key: jax.Array) -> Weights:
         s, weights = self.settings, super().fresh_actor(key)

@@ -17,7 +17,7 @@ from brokerjax.agents.settings.common import GradientSettings
 from brokerjax.agents.settings.off_policy import OffPolicySettings
 from brokerjax.agents.settings.offline import OfflineQSettings
 from brokerjax.networks.critics import ActionCritic
-from brokerjax.networks.distributions import Distribution
+from brokerjax.networks.distributions import Distribution, Jittered
 from brokerjax.networks.encoder import Features
 from brokerjax.networks.policy import NetworkPolicy
 from brokerjax.networks.weights import Weights
@@ -50,7 +50,7 @@ class QLearning(struct.PyTreeNode):
     @classmethod
     def chooser(cls, settings: Any) -> Distribution:
         """The distribution by which its policy chooses actions."""
-        return Distribution()
+        return Jittered()
 
     def fresh_actor(self, key: jax.Array) -> Weights:
         return self.untrained.initialised(key).weights

@@ -35,9 +35,12 @@ class Estimating(Policy):
     def step_of(self, seen: Columns) -> jax.Array:
         return step_at(seen["time"], self.game.dt, self.game.steps)
 
-    def act(self, carry: PyTree, observation: jax.Array) -> tuple[PyTree, jax.Array]:
+    def propose_action(self, carry: PyTree, observation: jax.Array) -> tuple[PyTree, jax.Array]:
         carry, x = self.estimate(carry, seen := self.columns(observation))
-        action = linear_action(row_of(self.rule, self.step_of(seen)), x)
+        return carry, linear_action(row_of(self.rule, self.step_of(seen)), x)
+
+    def act(self, carry: PyTree, observation: jax.Array) -> tuple[PyTree, jax.Array]:
+        carry, action = self.propose_action(carry, observation)
         return carry, clip(action, bounds_of(self.game))
 
     def within(self, bounds: Bounds | None) -> Self:

@@ -74,6 +74,7 @@ class Broker(Game):
     state_names: ClassVar = STATE_NAMES
     action_names: ClassVar = ("speed",)
     shocks: ClassVar = len(SHOCK_NAMES)  # pieces may add more
+    actions_are_rates: ClassVar = True
 
     @property
     def typical_signal(self) -> float:

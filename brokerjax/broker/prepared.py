@@ -14,6 +14,7 @@ from brokerjax.errors import InputError
 from brokerjax.evaluation.rules import linear_policy
 from brokerjax.exact.answers import Answer, NoAnswer
 from brokerjax.exact.solution import score_rule
+from brokerjax.game.dynamics import clock
 from brokerjax.game.linear import rule_of_gains
 from brokerjax.networks.settings import NetworkSettings
 from brokerjax.rollout.policy import Policy
@@ -27,7 +28,7 @@ class PreparedBroker(PreparedGame):
     @cached_property
     def dynamics(self) -> BrokerDynamics:
         pieces_of(self.game)  # refuses one that cannot be loaded
-        return BrokerDynamics(self.game, informed_rule(self.game))
+        return BrokerDynamics(self.game, informed_rule(self.game), clock(self.game))
 
     @cached_property
     def solution(self) -> Answer | NoAnswer:

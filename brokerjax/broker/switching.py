@@ -21,11 +21,14 @@ class Switching(Policy):
     def observation_names(self) -> tuple[str, ...]:
         return (*self.cheap.observation_names, *FILL_NAMES)
 
-    def act(self, carry: PyTree, observation: jax.Array) -> tuple[PyTree, jax.Array]:
+    def propose_action(self, carry: PyTree, observation: jax.Array) -> tuple[PyTree, jax.Array]:
         seen = self.columns(observation)
         was_dear = jnp.abs(seen["last_premium"]) > self.usual_cost * jnp.abs(seen["last_action"])
         action = jnp.where(was_dear[:, None], self.dear.action(seen), self.cheap.action(seen))
-        return carry, clip(action, self.cheap.bounds)
+        return carry, action
+
+    def act(self, carry: PyTree, observation: jax.Array) -> tuple[PyTree, jax.Array]:
+        return carry, clip(self.propose_action(carry, observation)[1], self.cheap.bounds)
 
     def within(self, bounds: Bounds | None) -> Self:
         return self.replace(cheap=self.cheap.within(bounds), dear=self.dear.within(bounds))

@@ -6,7 +6,6 @@ import numpy as np
 from brokerjax.compute.programs import program
 from brokerjax.config.schema import Config
 from brokerjax.errors import InputError
-from brokerjax.evaluation.contrasts import Side, difference
 from brokerjax.evaluation.critic import Probe, gaps_for
 from brokerjax.evaluation.measures import HEADLINE
 from brokerjax.evaluation.outside import (
@@ -20,31 +19,27 @@ from brokerjax.evaluation.outside import (
 from brokerjax.evaluation.profile import Profile, gain_errors
 from brokerjax.evaluation.ranking import summarise_comparisons
 from brokerjax.evaluation.samples import Sample
-from brokerjax.evaluation.tail import Tail
 from brokerjax.exact.answers import LinearAnswer
-from brokerjax.game.dynamics import Dynamics
+from brokerjax.rollout.faults import fault_in, record
+from brokerjax.rollout.policy import Scripted
 from brokerjax.rollout.randomness import Stream, stream_key
+from brokerjax.runs.fingerprints import notice_edits
 from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware, announced_hardware
+from brokerjax.runs.records import done_record, results_of, tested_rules
 from brokerjax.runs.saved import LoadedPolicy
 from brokerjax.runs.scoring import (
     Scores,
     Trial,
-    baselines,
-    draw,
+    draw_as_played,
     prepare_rules,
     rule_scores,
-    weighted,
 )
-from brokerjax.settings import PyTree, Record
+from brokerjax.settings import Record
 from brokerjax.store.migrations import FORMAT_VERSION
 from brokerjax.user_code import find
 
 _GAIN_PATHS = 768
-
-
-def _draw(trial: Trial, first: jax.Array, dynamics: Dynamics, tail: Tail | None) -> PyTree:
-    return weighted(tail, trial.plain, draw(trial.block, first, dynamics, trial.stream, trial.seed))
 
 
 def _test(
@@ -57,7 +52,7 @@ def _test(
     game, ready, trial = config.game, prepared(config.game), Trial.of(Stream.TEST, config, hardware)
     trial = trial._replace(block=min(trial.block, -(-BLOCK // game.steps)))
     problem, firsts = ready.problem, np.arange(0, trial.total, trial.block, dtype=np.int32)
-    inputs, drawer = jax.device_put((problem.dynamics, ready.tail)), program(_draw, trial)
+    inputs, drawer = jax.device_put((problem.dynamics, ready.tail)), program(draw_as_played, trial)
     drawer.prepare(firsts[0], *inputs)
     prepare_rules(config, hardware)
     found, profiles, is_linear = [], [], isinstance(problem.answer, LinearAnswer)
@@ -66,6 +61,14 @@ def _test(
         played = note_actions(problem.dynamics, policy, [shocks for shocks, _ in drawn])
         for first, (shocks, weights), actions in zip(together, drawn, played, strict=True):
             found.append(jax.device_get(program(score_actions)(problem, actions, shocks)) | weights)
+            if not np.isfinite(found[-1]["payoff"] + found[-1].get("pnl", 0)).all():
+                replayed = program(record, brief=True)(
+                    problem.dynamics, Scripted(), shocks, actions
+                )
+                fault = fault_in(game, replayed)
+                raise InputError(
+                    f"{fault or 'The actions are so large that the payoff overflows'}."
+                )
             if is_linear and first < min(_GAIN_PATHS, trial.plain):
                 watch = program(watch_actions, brief=True)
                 profiles.append(jax.device_get(watch(problem, actions, shocks)))
@@ -81,36 +84,34 @@ def audit(candidate: object, config: Config) -> Record:
     game, hardware, critic = config.game, announced_hardware(config), None
     found = find(candidate) if isinstance(candidate, str) else candidate
     found = found.in_market(game) if isinstance(found, LoadedPolicy) else found
+    notice_edits([game])
     ready = prepared(game).checked()
     problem, value = ready.problem, ready.value
     policy = OutsidePolicy(found, problem.dynamics)
     with hardware.in_use():
         scores, gains = _test(policy, config, hardware)
-        if not np.isfinite(scores["payoff"]).all():
-            raise InputError("The policy's actions are so large that its payoff overflows.")
+
         if policy.critic:
             probe = Probe(gaps_for(game, ready.usual_gap))
             key = stream_key(Stream.DIAGNOSIS, config.evaluation.seed)
             compared = compare_outside(problem.dynamics, policy, key, probe)
             critic = summarise_comparisons([compared], probe.gaps, problem)
-    sample = Sample(scores, value)
-    test = sample.summary()
-
-    def gain_over(rule: Scores) -> Record:
-        own, theirs = (Side({0: s}, learns=False) for s in (sample, Sample(rule, value)))
-        gain = difference(own, theirs, "payoff")
-        spread = np.std((scores["payoff"] - rule["payoff"])[sample.is_plain], ddof=1, dtype=float)
-        return {"mean": gain["mean"], "std": spread, "ci95": gain["ci95"]}
-
-    rules = rule_scores(config, hardware)
+    sample, rules = Sample(scores, value), tested_rules(config, hardware)
+    run = done_record(0, sample, rules) | {"answer_withheld": sample.contradiction("the policy")}
+    results = results_of([run], rules, value, learns=False)
+    test, gains_over = (results["runs"][0][part] for part in ("test", "payoff_over"))
+    for name, rule in rule_scores(config, hardware).items():
+        differences = (scores["payoff"] - rule["payoff"])[sample.is_plain]
+        gains_over[name]["std"] = np.std(differences, ddof=1, dtype=float)
     return {
         "format_version": FORMAT_VERSION,
         "config": config.model_dump(mode="json", include={"game", "evaluation"}),
         "environment": hardware.environment(),
+        "sees_hidden": [name for name in policy.names if name in game.hidden_names],
         **{name: {"mean": test[name], "ci95": test["ci95"][name]} for name in HEADLINE},
         "test": test,
-        **baselines(config, hardware),
-        "payoff_over": {name: gain_over(rule) for name, rule in rules.items()},
-        "gains": gains,
+        **{part: results[part] for part in ("answer_withheld", "reference", "baselines")},
+        "payoff_over": gains_over,
+        "gains": None if results["answer_withheld"] else gains,
         **(critic or dict.fromkeys(["ranking", "slope_error", "beats_no_critic", "verdict"])),
     }

@@ -5,6 +5,7 @@ import numpy as np
 from brokerjax.config.schema import Config
 from brokerjax.errors import InputError
 from brokerjax.exact.answers import Answer, LinearAnswer, NoAnswer
+from brokerjax.runs.fingerprints import notice_edits
 from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import announced_hardware
 from brokerjax.settings import Record
@@ -22,6 +23,7 @@ def _rule_record(answer: Answer) -> Record:
 
 
 def answer_key(config: Config) -> Record:
+    notice_edits([config.game])
     game, ready = config.game, prepared(config.game)
     with announced_hardware(config).in_use():
         if isinstance(answer := ready.checked().solution, NoAnswer):

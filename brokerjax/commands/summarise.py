@@ -59,5 +59,5 @@ def gather(folders: Sequence[Path], out: Path | None) -> list[Record]:
     with exclusive(out):
         write_document(out / SWEEP_FILE, {"gathered": True, "points": entries})
         rows = write_summary(out)
-        write_report(out)
+        write_report(out, out)
     return rows

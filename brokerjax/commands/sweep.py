@@ -5,11 +5,10 @@ from collections.abc import Hashable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from brokerjax.config.building import code_of
 from brokerjax.errors import InputError
 from brokerjax.pytrees import static_part
 from brokerjax.runs.batches import bytes_taken, within_memory
-from brokerjax.runs.execution import execute_all, planned
+from brokerjax.runs.execution import execute_all, planned, refuse_other_code
 from brokerjax.runs.hardware import GIGABYTE, Hardware
 from brokerjax.runs.progress import announce
 from brokerjax.settings import Record
@@ -24,6 +23,7 @@ from brokerjax.sweeps.launch import launch
 from brokerjax.sweeps.listing import placed, write_listing
 from brokerjax.sweeps.profile import Profile
 from brokerjax.sweeps.summary import write_summary
+from brokerjax.sweeps.watching import wait_for_earlier_jobs
 
 
 def chosen_points(points: Sequence[SweepPoint], only: Sequence[str]) -> list[SweepPoint]:
@@ -72,17 +72,19 @@ def run_sweep(
     if profile is None:
         Hardware.for_config(sweep.points[0].config)
     with exclusive(out):
+        wait_for_earlier_jobs(out)
         points = placed(sweep.points, out)  # another process may have finished just now
         chosen = chosen_points(points, only)
         work = [RunPlan(RunFolder(out / p.name).admit(p.config), out / p.name) for p in chosen]
+        refuse_other_code(work)
         for point in work:
-            point.folder.refuse_other_code(code_of(point.config))
+            point.clear_failure()
         write_listing(out, points)
         try:
             if profile is None:
                 execute_all(work, sweep.diagnose)
             else:
-                launch(work, profile, sweep.diagnose)
+                launch(work, profile, sweep.diagnose, out)
         finally:
             rows = write_summary(out)
         if sweep.claims:

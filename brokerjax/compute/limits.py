@@ -1,12 +1,15 @@
-"""The cores and memory that this process may really use, under Slurm or in a container."""
+"""The cores, memory and files that this process may really use, under Slurm or in a container."""
 
 import math
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+JOBS_SHARING = "BROKERJAX_JOBS_SHARING"  # the variable that tells a job how many share its machine
+_RESERVED_FILES = 14
 
 
 def _settings(controller: str, *names: str) -> Iterator[list[int]]:
@@ -46,3 +49,24 @@ def usable_memory() -> int:
         _from_slurm("MEM_PER_NODE"), _from_slurm("MEM_PER_CPU") * _from_slurm("CPUS_ON_NODE")
     )
     return int(min(psutil.virtual_memory().total, megabytes * 2**20, *(size for (size,) in limits)))
+
+
+def spare_files() -> int:
+    """How many more this process may hold open, leaving some for its libraries."""
+    if sys.platform == "win32":
+        return sys.maxsize
+    import resource
+
+    import psutil
+
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return max(1, limit - psutil.Process().num_fds() - _RESERVED_FILES)
+
+
+def allow_most_files() -> None:
+    """The usual soft limit of 1,024 would cut a GPU's batch short: each point holds a lock."""
+    with suppress(ImportError, ValueError, OSError):  # not every system will grant it
+        import resource
+
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

@@ -4,7 +4,7 @@ import gc
 import os
 
 from brokerjax.compute.caches import default_folder
-from brokerjax.compute.limits import usable_cores
+from brokerjax.compute.limits import allow_most_files, usable_cores
 
 
 def configure_process() -> None:
@@ -21,5 +21,6 @@ def configure_process() -> None:
     os.environ.setdefault("BROKERJAX_TRACE_DIR", str(default_folder("traced")))
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(default_folder("compiled")))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+    allow_most_files()
     # Importing and tracing make millions of objects that last, which are not worth searching.
     gc.set_threshold(200_000)

@@ -64,7 +64,8 @@ class Prepared(NamedTuple):
 
 
 @cache
-def _code_digest() -> str:
+def code_digest() -> str:
+    """Of this package and the libraries that tracing goes through."""
     digest = hashlib.sha256(repr([version(name) for name in _TRACED_LIBRARIES]).encode())
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(path.read_bytes())
@@ -76,7 +77,7 @@ def _trace_file(identity: Hashable) -> Path | None:
     folder = os.environ.get("BROKERJAX_TRACE_DIR")
     if not folder or user_code.is_in_use():
         return None
-    context = (_code_digest(), sorted(jax.config.values.items()))
+    context = (code_digest(), sorted(jax.config.values.items()))
     description = re.sub(r" at 0x\w+", "", repr((identity, context)))
     return Path(folder, hashlib.sha256(description.encode()).hexdigest())
 
@@ -167,3 +168,8 @@ def program(
 def on_host_in_float64(function: Callable[..., Result], *constants: Hashable) -> Program[Result]:
     """Its results are NumPy's: outside `jax.enable_x64`, JAX would truncate its own to float32."""
     return _HostProgram(program(function).function, constants, brief=True)
+
+
+def forget_programs() -> None:
+    program.cache_clear()
+    on_host_in_float64.cache_clear()

@@ -65,6 +65,11 @@ def code_named(keys: Record, with_pieces: bool = True) -> tuple[str, ...]:
     )
 
 
+def game_code(game: Game) -> tuple[str, ...]:
+    """The user's part in a game."""
+    return code_named({"game.name": game.name, "game.pieces": getattr(game, "pieces", ())})
+
+
 def _is_registered(name: str) -> bool:
     return name.startswith(GYMNAX)
 

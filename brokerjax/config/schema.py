@@ -29,6 +29,7 @@ INCIDENTAL_KEYS = (
 class TrainingSettings(Settings):
     transitions: Count = 4_000_000
     steps: GridSteps | None = None
+    force_steps: bool = False
     validations: Annotated[Count, Field(le=1000)] = 10
     checkpoint_seconds: NonNegative = 60.0
     memory_gb: Positive | None = None
@@ -72,8 +73,10 @@ class Config(Settings):
     @property
     def training_game(self) -> Game:
         """The game on the grid that the agent trains on."""
-        steps = max(self.training.steps or self.game.steps, self.game.fewest_steps)
-        return self.game.model_copy(update={"steps": steps})
+        game, steps = self.game, self.training.steps or self.game.steps
+        if not self.training.force_steps:
+            steps = min(steps, game.steps) if game.actions_are_rates else game.steps
+        return game.model_copy(update={"steps": max(steps, game.fewest_steps)})
 
     @property
     def transitions_per_update(self) -> int:

@@ -1,6 +1,7 @@
 """One side's results less another's, or over them, with intervals over seeds and paths."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from brokerjax.settings import Record
 class Side(NamedTuple):
     samples: Mapping[int, Sample]  # by seed
     learns: bool
+    diverged: Mapping[int, str] = MappingProxyType({})  # the seeds that are left out, and why
 
     def seeds(self, name: str) -> Seeds:
         values = {seed: sample.estimates[name].value for seed, sample in self.samples.items()}

@@ -43,7 +43,7 @@ MEASURES = {
     "frozen_regret": Measure("regret of the frozen rule", None, SIZE),
     "frozen_lq_loss": Measure("LQ loss of the frozen rule", "own", SIZE),
     "lq_loss_saved": Measure("LQ loss saved"),
-    "gap_closed": Measure("share of that loss saved", "own"),
+    "gap_closed": Measure("share of that loss saved", "own", (-math.inf, 1.0)),
     "payoff_gain": Measure("payoff gained over the frozen rule", "own"),
     "sample_payoff_gain": Measure("sampled payoff gained over the frozen rule"),
     "payoff_gap_closed": Measure("that gain, as a share of the clipped reference's", "own"),
@@ -62,6 +62,15 @@ MEASURES = {
 OVER_STEPS = {measure.score: measure.over_steps for measure in MEASURES.values()}
 # Every result has these, if only as unknown.
 HEADLINE = ("payoff", "regret", "lq_loss", "action_rmse")
+
+
+# These, and the curve's losses, are only as right as the answer key.
+NEED_ANSWER = {
+    *("regret", "lq_loss", "action_rmse", "exploration_cost", "true_value"),
+    *("validation_regret", "validation_lq_loss", "last_regret", "last_lq_loss"),
+    *("frozen_payoff", "frozen_regret", "frozen_lq_loss", "lq_loss_saved", "gap_closed"),
+    *("payoff_gain", "payoff_gap_closed"),
+}
 
 
 def shown_in(table: str) -> list[str]:

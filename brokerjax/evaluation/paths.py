@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from brokerjax.evaluation.measures import OVER_STEPS
 from brokerjax.exact.answers import Answer, LinearAnswer
 from brokerjax.exact.solution import Problem
-from brokerjax.game.actions import clip, is_at_bound
+from brokerjax.game.actions import clip
 from brokerjax.game.dynamics import Dynamics, State
 from brokerjax.game.observation import observable
 from brokerjax.rollout.episodes import Step, tally
@@ -40,7 +40,7 @@ def _step_scores(problem: Problem, policy: Policy, taken: Step) -> PathScores:
     (dynamics, answer), (number, state, *_, outcome) = problem, taken
     scores = {
         "payoff": outcome.reward_in("terminal", number == dynamics.game.steps - 1),
-        "clipped_share": is_at_bound(outcome.action, dynamics.bounds).mean(-1, dtype=float),
+        "clipped_share": (taken.proposed_action != outcome.action).mean(-1, dtype=float),
     }
     if outcome.profit is not None:
         scores["pnl"] = outcome.profit
@@ -49,7 +49,7 @@ def _step_scores(problem: Problem, policy: Policy, taken: Step) -> PathScores:
         scores["regret"] = answer.regret(number, state.x, outcome.action)
         scores["squared_action_error"] = ((outcome.action - best) ** 2).mean(-1)
     truth = observable(dynamics, number, state)
-    return scores | policy.measures(taken.carry, taken.observation, taken.proposed_action, truth)
+    return scores | policy.measures(taken.carry, taken.observation, outcome.action, truth)
 
 
 def _totals(
@@ -76,6 +76,8 @@ def _totals(
 def score_shocks(problem: Problem, policy: Policy, shocks: jax.Array, **how: PyTree) -> PathScores:
     """One number for each path of `shocks` and each measure. `how` is passed to `tally`."""
     measure = partial(_step_scores, problem, policy)
+    if "noise" not in how:
+        how["decider"] = lambda carry, seen, _: policy.propose_action(carry, seen)
     scores, final_state = _totals(measure, problem.dynamics, policy, shocks, **how)
     if isinstance(problem.answer, LinearAnswer):
         scores["lq_loss"] = scores["regret"]

@@ -25,11 +25,14 @@ class _InGame(Policy):
         raise NotImplementedError
 
     def act(self, carry: PyTree, observation: jax.Array) -> tuple[PyTree, jax.Array]:
+        return carry, clip(self.propose_action(carry, observation)[1], bounds_of(self.game))
+
+    def propose_action(self, carry: PyTree, observation: jax.Array) -> tuple[PyTree, jax.Array]:
         times = observation[0, 0] if self.lockstep else observation[:, 0]
         actions = jax.vmap(self.action, (None if self.lockstep else 0, 0))(
             times, observation[:, 1:]
         )
-        return carry, clip(actions, bounds_of(self.game))
+        return carry, actions
 
 
 class Baseline(_InGame):

@@ -11,6 +11,8 @@ from brokerjax.evaluation.statistics import t_interval
 from brokerjax.settings import Record
 
 TAIL_SHARE = 0.05
+# What chance and rounding allow a right answer key. A false alarm is meant to be one in a million.
+_STANDARD_ERRORS, _UNMET_EVENTS, _ROUNDING = 5, 14, 1e-3
 
 
 class Estimate(NamedTuple):
@@ -104,6 +106,39 @@ class Sample:
             }
         self.estimates = found
 
+    @property
+    def is_finite(self) -> bool:
+        return all(np.isfinite(self._scores.get(name, 0)).all() for name in ("payoff", "pnl"))
+
+    def is_sound(self, floor: ArrayLike) -> bool:
+        """False if the closed loop exploded."""
+        return self.is_finite and bool(self.estimates["sample_payoff"].value > np.asarray(floor))
+
+    def contradiction(self, player: str) -> str | None:
+        """Why the answer key must be wrong, if payoff and regret do not sum to its value.
+
+        As in Bernstein's bound, a second term allows for events too rare for any path to meet.
+        """
+        if self._value is None:
+            return None
+        payoffs, regrets = (self._scores[name][self.is_plain] for name in ("payoff", "regret"))
+        if not np.isfinite(self._scores["regret"]).all():
+            return f"The answer key gives {player} a regret that is NaN or infinite."
+        gaps, loss = payoffs + regrets - self._value, np.sqrt(np.mean(regrets**2))
+        gap, error = abs(gaps.mean()), gaps.std(ddof=1) / np.sqrt(len(gaps))
+        allowed = (
+            _STANDARD_ERRORS * error
+            + _UNMET_EVENTS / len(gaps) * (payoffs.std() + loss + gap)
+            + _ROUNDING * (abs(self._value) + np.abs(payoffs).mean() + loss)
+        )
+        if gap <= allowed:
+            return None
+        return (
+            f"By the answer key {player} earns {self._value - regrets.mean():.4g}, but on its "
+            f"test paths it earned {payoffs.mean():.4g}, a gap that chance does not explain "
+            f"(standard error {error:.2g}). So the key does not solve the game that `step` plays."
+        )
+
     def standard_error(self, parts: np.ndarray) -> float:
         """Plain and shifted paths come in fixed numbers, so only spread within each kind counts."""
         kinds = [kind for kind in (parts[self.is_plain], parts[~self.is_plain]) if kind.size]
@@ -124,7 +159,7 @@ class Sample:
             return [max(value - reach, 0), min(value + (reach or 3 / count), 1)]
         if MEASURES[name].limits == SIZE and value > 0:  # on a log scale, since sizes are skewed
             return [value * np.exp(-reach / value), value * np.exp(reach / value)]
-        return [value - reach, value + reach]
+        return list(np.clip([value - reach, value + reach], *MEASURES[name].limits))
 
     def summary(self) -> Record:
         """Each measure, with its `standard_errors` and `ci95` over paths."""

@@ -12,9 +12,6 @@ from brokerjax.game.base import RewardForm
 from brokerjax.game.dynamics import Dynamics
 from brokerjax.settings import PyTree
 
-_LEAST_TRIALS = 4096
-_TOLERANCE = 1e-6
-
 
 class QuadraticGame(NamedTuple):
     """With y = (x, 1) and z = (y, action): y' = F z + L shock, and the mean reward is zᵀR z."""
@@ -25,7 +22,7 @@ class QuadraticGame(NamedTuple):
     start: jax.Array
 
 
-def _step(
+def step_at_point(
     dynamics: Dynamics, form: RewardForm, number: jax.Array | int, row: PyTree, point: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     """The next state and the reward at a `point`: a state, an action and a shock end to end."""
@@ -37,7 +34,7 @@ def _step(
     return after.x[:, 0], outcome.reward_in(form, number == game.steps - 1)[0]
 
 
-def _expansion(
+def expansion(
     dynamics: Dynamics, form: RewardForm, number: jax.Array | int, row: PyTree
 ) -> tuple[jax.Array, jax.Array]:
     """The next state and the reward as a linear and a quadratic form in (point, 1)."""
@@ -45,7 +42,9 @@ def _expansion(
     origin = jnp.zeros(len(game.state_names) + len(game.action_names) + dynamics.shocks)
 
     def first_order(point: jax.Array) -> PyTree:
-        (after, reward), pull = jax.vjp(lambda at: _step(dynamics, form, number, row, at), point)
+        (after, reward), pull = jax.vjp(
+            lambda at: step_at_point(dynamics, form, number, row, at), point
+        )
         (gradient,) = pull((jnp.zeros_like(after), jnp.ones_like(reward)))
         return (after, gradient), (after, reward, gradient)
 
@@ -55,9 +54,9 @@ def _expansion(
 
 
 def quadratic_game(dynamics: Dynamics, form: RewardForm = "terminal") -> QuadraticGame:
-    """The game without its action bounds. It is exact only if `misfits` finds none."""
+    """The game without its action bounds. It is exact only if probing finds no misfit."""
     game, states = dynamics.game, len(dynamics.game.state_names)
-    moves, rewards = jax.vmap(lambda *at: _expansion(dynamics, form, *at))(
+    moves, rewards = jax.vmap(lambda *at: expansion(dynamics, form, *at))(
         jnp.arange(game.steps), dynamics.table
     )
     first_shock = states + len(game.action_names)
@@ -73,37 +72,3 @@ def quadratic_game(dynamics: Dynamics, form: RewardForm = "terminal") -> Quadrat
     return QuadraticGame(
         moves[..., z], moves[..., shocks], rewards[:, z][..., z], jnp.append(start, 1)
     )
-
-
-def misfits(dynamics: Dynamics) -> tuple[jax.Array, jax.Array]:
-    """At each step, whether each next state variable, and the reward, ever left its expansion.
-
-    The points are seeded, and each coordinate's size is anywhere from 10⁻⁶ to 10⁹.
-    """
-    game = dynamics.game
-    trials = max(4, -(-_LEAST_TRIALS // game.steps))
-
-    def at_step(row: PyTree) -> tuple[jax.Array, jax.Array]:
-        number = row[0]
-        moves, rewards = _expansion(dynamics, "terminal", *row)
-        sign_key, size_key = jax.random.split(jax.random.key(number, impl="threefry2x32"))
-        shape = (trials, len(rewards) - 1)
-        sizes = 10 ** jax.random.uniform(size_key, shape, minval=-6, maxval=9)
-        # In half of them all coordinates are of one size, so that no term hides behind another.
-        sizes = jnp.where(jnp.arange(trials)[:, None] % 2, sizes, sizes[:, :1])
-        points = jax.random.normal(sign_key, shape) * sizes
-        after, reward = jax.vmap(lambda at: _step(dynamics, "terminal", number, row[1], at))(points)
-        z = jnp.column_stack([points, jnp.ones(trials)])
-
-        def differs(found: jax.Array, model: jax.Array, size: jax.Array) -> jax.Array:
-            return ~(jnp.abs(found - model) <= _TOLERANCE * size).all(0)
-
-        def form(matrix: jax.Array, z: jax.Array) -> jax.Array:
-            return ((z @ matrix) * z).sum(-1)
-
-        return (
-            differs(after, z @ moves.T, jnp.abs(z) @ jnp.abs(moves).T),
-            differs(reward, form(rewards, z), form(jnp.abs(rewards), jnp.abs(z))),
-        )
-
-    return jax.lax.map(at_step, (jnp.arange(game.steps), dynamics.table))

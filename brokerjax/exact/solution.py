@@ -13,7 +13,8 @@ from brokerjax.compute.programs import Program, on_host_in_float64
 from brokerjax.errors import InputError
 from brokerjax.exact import riccati
 from brokerjax.exact.answers import Answer, LinearAnswer, NoAnswer, OwnAnswer
-from brokerjax.exact.quadratic import misfits, quadratic_game
+from brokerjax.exact.probing import misfit, on_simulators_clock
+from brokerjax.exact.quadratic import quadratic_game
 from brokerjax.game.base import Game, RewardForm
 from brokerjax.game.checks import check_method, examples
 from brokerjax.game.dynamics import Dynamics
@@ -82,25 +83,16 @@ def _own_answer(game: Game) -> OwnAnswer | None:
 
 
 def _riccati_answer(dynamics: Dynamics) -> LinearAnswer | NoAnswer:
-    game = dynamics.game
     try:
-        moves, rewards = on_host_in_float64(misfits)(dynamics)
+        if reason := misfit(dynamics):
+            return NoAnswer(reason)
     except (ValueError, TypeError, NotImplementedError) as error:
         return NoAnswer(f"its step cannot be differentiated twice in float64 ({error!r:.200})")
-    if moves.any():
-        number, variable = np.argwhere(moves)[0]
-        return NoAnswer(
-            f"at step {number}, `step` does not make the next {game.state_names[variable]} linear "
-            "in the state, the action and the shock"
-        )
-    if rewards.any():
-        number = rewards.argmax()
-        methods = "`step` and `final_reward`" if number == game.steps - 1 else "`step`"
-        return NoAnswer(f"at step {number}, the reward from {methods} is not quadratic")
-    found = optimiser()(dynamics)
+    found = optimiser()(dynamics := on_simulators_clock(dynamics))
     if not (is_concave(found) and all(np.isfinite(part).all() for part in found)):
         return NoAnswer("it is linear-quadratic, but its payoff has no single finite maximum")
-    return linear_answer(found)
+    reason = misfit(dynamics, np.asarray(found.rule))
+    return NoAnswer(reason) if reason else linear_answer(found)
 
 
 def find_answer(dynamics: Dynamics) -> Answer | NoAnswer:

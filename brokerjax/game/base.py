@@ -40,6 +40,8 @@ class Game(Traced):
     hidden_names: ClassVar[Sequence[str]] = ()  # state variables that no learner sees
     state_scales: ClassVar[Sizes | None] = None  # by default, measured in a pilot run
     baselines: ClassVar[Sequence[str]] = ("idle",)  # methods from (time, state) to an action
+    # Whether an action means the same on any grid, as a speed or a quote does and a lot does not.
+    actions_are_rates: ClassVar[bool] = False
     must_be_solved: ClassVar[bool] = False  # whether to refuse settings that have no exact answer
 
     @property

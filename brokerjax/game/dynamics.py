@@ -3,14 +3,17 @@
 Paths lie on the last axis of states and shocks. An action is [paths, actions].
 """
 
+from fractions import Fraction
 from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 
 from brokerjax.game.actions import Bounds, bounds_of, clip
 from brokerjax.game.base import Game, RewardForm
+from brokerjax.pytrees import row_of
 from brokerjax.settings import PyTree
 
 
@@ -35,6 +38,12 @@ class Outcome(NamedTuple):
         return self.other_rewards[form]
 
 
+def clock(game: Game) -> np.ndarray:
+    """Step n is at nT/N, rounded once, so that it equals the decimal that a user would write."""
+    top, bottom = Fraction(str(game.horizon)).as_integer_ratio()
+    return np.array([n * top / (bottom * game.steps) for n in range(game.steps + 1)])
+
+
 def _floats(values: object) -> jax.Array:
     return jnp.asarray(values, float)
 
@@ -44,6 +53,7 @@ class Dynamics(struct.PyTreeNode):
 
     game: Game
     table: PyTree = None  # arrays with a row for each step
+    times: PyTree = None  # its `clock`
     is_bounded: bool = struct.field(pytree_node=False, default=True)
     reward_forms: ClassVar[tuple[RewardForm, ...]] = ("terminal", "running")
 
@@ -72,7 +82,7 @@ class Dynamics(struct.PyTreeNode):
         action: jax.Array,
         shock: jax.Array,
     ) -> tuple[State, Outcome]:
-        game, time = self.game, _floats(number * self.game.dt)
+        game, time = self.game, row_of(self.times, number)
 
         def one_path(
             x: jax.Array, action: jax.Array, shock: jax.Array

@@ -4,13 +4,14 @@ import jax
 import jax.numpy as jnp
 
 from brokerjax.game.dynamics import Dynamics, State
+from brokerjax.pytrees import row_of
 
 Columns = dict[str, jax.Array]
 
 
 def observable(dynamics: Dynamics, number: jax.Array | int, state: State) -> Columns:
-    dt = dynamics.game.dt
-    return {"time": jnp.asarray(number * dt), "dt": jnp.asarray(dt), **dynamics.observable(state)}
+    timing = {"time": row_of(dynamics.times, number), "dt": jnp.asarray(dynamics.game.dt)}
+    return timing | dynamics.observable(state)
 
 
 def observe(

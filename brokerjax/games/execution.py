@@ -27,6 +27,7 @@ class Execution(Game):
     action_names: ClassVar = ("speed",)
     shocks: ClassVar = 2  # the signal's and the price's
     baselines: ClassVar = ("even", "idle")
+    actions_are_rates: ClassVar = True
     must_be_solved: ClassVar = True
 
     @property

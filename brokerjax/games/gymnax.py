@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.flatten_util import ravel_pytree
 from pydantic import create_model
 
 from brokerjax.errors import InputError
@@ -52,7 +53,7 @@ class GymnaxDynamics(Dynamics):
 
     @staticmethod
     def _state(observation: PyTree, inner: PyTree, has_ended: jax.Array | int) -> State:
-        x = jnp.append(jnp.ravel(observation), has_ended).astype(float)
+        x = jnp.append(ravel_pytree(observation)[0], has_ended).astype(float)
         # One width for each kind, so that every step leaves the types as it found them.
         kinds = {"f": float, "i": int, "u": jnp.uint32, "b": bool}
         inner = jax.tree.map(lambda v: jnp.asarray(v, kinds[jnp.asarray(v).dtype.kind]), inner)
@@ -122,6 +123,7 @@ def game_of(environment: Any) -> type[Game]:
     steps = (GridSteps, int(defaults.max_steps_in_episode))
     game = create_model(label, __base__=GymnaxGame, steps=steps, **own)
     game.environment, game.keys = environment, keys
-    game.state_names = (*(f"observation_{i + 1}" for i in range(observation.size)), "ended")
+    size = sum(part.size for part in jax.tree.leaves(observation))
+    game.state_names = (*(f"observation_{i + 1}" for i in range(size)), "ended")
     game.action_names = tuple(f"action_{i + 1}" for i in range(int(np.prod(actions.shape))))
     return game

@@ -29,6 +29,7 @@ class MarketMaking(Game):
     action_names: ClassVar = ("bid_depth", "ask_depth")
     action_bounds: ClassVar = (0.0, None)
     shocks: ClassVar = 2  # for the fills and the price
+    actions_are_rates: ClassVar = True  # a quote sets the rate of fills
     baselines: ClassVar = ("constant",)
 
     @property

@@ -29,6 +29,7 @@ class Portfolio(Game):
 
     action_scale: ClassVar = 10.0
     baselines: ClassVar = ("even", "idle")
+    actions_are_rates: ClassVar = True
     must_be_solved: ClassVar = True
 
     @property

@@ -31,6 +31,7 @@ class Distribution(struct.PyTreeNode):
     """This one is deterministic: it plays the actor's output as it is."""
 
     can_sample: ClassVar[bool] = False
+    jitter: ClassVar[float] = 0.0  # the standard deviation that `sample` adds to a draw
     spans_bounds: ClassVar[bool] = False  # whether its choices are laid out between the bounds
 
     def heads(self, actions: int) -> Heads:
@@ -39,6 +40,13 @@ class Distribution(struct.PyTreeNode):
     def choose(self, proposal: Proposal, noise: jax.Array | None = None) -> jax.Array:
         """Standard normal `noise` makes it a draw, so that twins can share or oppose it."""
         return proposal.centre
+
+
+class Jittered(Distribution):
+    """For an agent that never explores, but whose saved policy offers `sample`."""
+
+    can_sample: ClassVar[bool] = True
+    jitter: ClassVar[float] = 1.0
 
 
 class Gaussian(Distribution):
@@ -163,6 +171,7 @@ class Constrained(Distribution):
 
     count: int = struct.field(pytree_node=False)
     perturbation: jax.Array | float  # the largest nudge
+    can_sample: ClassVar[bool] = True  # though a draw is its usual action
 
     def heads(self, actions: int) -> Heads:
         return Heads(imitator=True)

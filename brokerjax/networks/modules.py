@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import flax.errors
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -27,8 +28,9 @@ Memory = tuple[jax.Array, ...]  # an LSTM's, or empty
 
 
 def apply(network: nn.Module, weights: PyTree, *inputs: PyTree) -> PyTree:
+    fixed = jax.lax.stop_gradient({kind: own for kind, own in weights.items() if kind != "params"})
     with jax.default_matmul_precision(full_precision()):
-        return network.apply(weights, *inputs)
+        return network.apply(weights | fixed, *inputs)
 
 
 def _orthogonal(gain: float) -> nn.initializers.Initializer:
@@ -80,6 +82,16 @@ def _users_output(reference: str, outputs: int, inputs: jax.Array) -> jax.Array:
         raise InputError(f"{reference} should be a subclass of flax.linen.Module.")
     try:
         output = jnp.asarray(kind(outputs=outputs, name="own")(inputs))
+    except flax.errors.InvalidRngError:
+        raise InputError(
+            f"{reference} draws random numbers, but a network must give one output for one input. "
+            "Remove its dropout, or give that deterministic=True."
+        ) from None
+    except flax.errors.ModifyScopeVariableError:
+        raise InputError(
+            f"{reference} changes its own variables, but only `params` learn here. For batch "
+            "normalisation, use nn.LayerNorm or use_running_average=True."
+        ) from None
     except Exception as error:
         raise InputError(f"{reference}(outputs={outputs})(inputs) raised {error!r}.") from error
     if output.shape != (expected := (*inputs.shape[:-1], outputs)):

@@ -18,7 +18,7 @@ from brokerjax.game.dynamics import Dynamics
 from brokerjax.networks.encoder import ScaledState, Units
 from brokerjax.networks.settings import NetworkSettings
 from brokerjax.pytrees import as_float32
-from brokerjax.rollout.episodes import play
+from brokerjax.rollout.faults import Played, fault_in, record
 from brokerjax.rollout.policy import Scripted
 from brokerjax.rollout.randomness import Stream, game_shocks, stream_key
 
@@ -34,43 +34,35 @@ class Measured(NamedTuple):
     units: Units
 
 
-def _play(dynamics: Dynamics, typical: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+def _play(dynamics: Dynamics, typical: jax.Array) -> Played:
     game, (shock_key, action_key) = dynamics.game, jax.random.split(stream_key(Stream.PILOT, 0))
     shocks = jnp.tile(game_shocks(dynamics, shock_key, jnp.arange(_PAIRS)), 2)
     actions = typical * jax.random.normal(action_key, (_SPELLS, 2 * _PAIRS, len(typical)))
-    played = play(
-        dynamics, Scripted(), shocks, actions[np.arange(game.steps) * _SPELLS // game.steps]
-    )
-    x = jnp.concatenate([played.states.x, played.final_state.x[None]])
-    return x, played.outcomes.reward, played.outcomes.final_reward[-1]
-
-
-def _refuse_non_finite(game: Game, x: np.ndarray, rewards: np.ndarray, final: np.ndarray) -> None:
-    bad_states, bad_rewards = ~np.isfinite(x).all(-1), ~np.isfinite(rewards).all(-1)
-    if bad_states[0].any():
-        raise InputError(f"{game.name}.start returns NaN or an infinite value.")
-    if (bad := bad_states[1:].any(1) | bad_rewards).any():
-        names = np.array(game.state_names)[bad_states[bad.argmax() + 1]]
-        raise InputError(
-            f"{game.name}.step makes {' and '.join(names) or 'the reward'} NaN or infinite at step "
-            f"{bad.argmax()}, under random actions of the size of action_scale. Check its "
-            "formulas, or set action_bounds."
-        )
-    if not np.isfinite(final).all():
-        raise InputError(f"{game.name}.final_reward returns NaN or an infinite value.")
+    spells = np.arange(game.steps) * _SPELLS // game.steps
+    return record(dynamics, Scripted(), shocks, actions[spells])
 
 
 def _rms(values: np.ndarray, axis: tuple[int, ...] | None = None) -> np.ndarray:
     return np.sqrt(np.mean(values**2, axis))
 
 
-def measure(dynamics: Dynamics) -> Measured:
-    """Of the variables that are not hidden. Raises `InputError` unless the game stays finite."""
+def pilot_run(dynamics: Dynamics) -> Played:
+    """Raises `InputError` unless the game stays finite."""
     game, typical = dynamics.game, action_scales(dynamics.game)
     with jax.enable_x64(False), on_host():
         played = program(_play, brief=True)(*as_float32((dynamics, typical)))
-    x, rewards, final = (np.asarray(part, float) for part in played)
-    _refuse_non_finite(game, x, rewards, final)
+    played = Played(*(np.asarray(part, float) for part in played))
+    if not all(np.isfinite(part).all() for part in played):
+        raise InputError(
+            f"{fault_in(game, played) or f'The state of {game.name} overflows'}, under random "
+            "actions of the size of action_scale. Check its formulas, or set action_bounds."
+        )
+    return played
+
+
+def measure(game: Game, played: Played) -> Measured:
+    """Of the variables that are not hidden."""
+    (x, _, rewards, _, final), typical = played, action_scales(game)
 
     def gaps(values: np.ndarray) -> np.ndarray:
         return values[..., :_PAIRS] - values[..., _PAIRS:]

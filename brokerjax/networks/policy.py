@@ -122,12 +122,17 @@ class NetworkPolicy(Policy, Generic[D, C]):
         carry, action = self.explore(carry, observation, None)
         return carry, clip(action, self.bounds)
 
+    def propose_action(self, carry: Carry, observation: jax.Array) -> tuple[Carry, jax.Array]:
+        return self.explore(carry, observation, None)
+
     def sample(
         self, carry: Carry, observation: jax.Array, key: jax.Array
     ) -> tuple[Carry, jax.Array]:
         noise = jax.random.normal(key, (len(observation), self.actor.actions))
         carry, action = self.explore(carry, observation, noise)
-        return carry, clip(action, self.bounds)
+        return carry, clip(
+            action + self.distribution.jitter * self.action_unit * noise, self.bounds
+        )
 
     def value(self, carry: Carry, observation: jax.Array) -> jax.Array:
         if not isinstance(critic := self.critic, StateCritic):

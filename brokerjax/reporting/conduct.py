@@ -9,15 +9,21 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from brokerjax.compute.programs import program
+from brokerjax.evaluation.paths import Paths, score_paths
 from brokerjax.evaluation.profile import Profile, effective_gains, gain_names, record_profile
 from brokerjax.exact.answers import LinearAnswer
+from brokerjax.exact.solution import Problem
 from brokerjax.game.base import Game
 from brokerjax.pytrees import as_float32
 from brokerjax.reporting import figures
+from brokerjax.reporting.tables import best_baseline, rule_label
 from brokerjax.rollout.policy import Policy
+from brokerjax.rollout.randomness import Stream, stream_key
 from brokerjax.runs.games import prepared
 from brokerjax.runs.judging import judging_config
 from brokerjax.runs.saved import saved_policies
+from brokerjax.settings import PyTree, Record
+from brokerjax.store.files import plain
 from brokerjax.store.folder import RunFolder
 
 MOST_SEEDS = 10
@@ -45,10 +51,27 @@ def _gains(game: Game, answer: LinearAnswer, seeds: list[Profile]) -> Plot:
     return Plot("gains", "Learned and optimal gains", figure, caption)
 
 
+def _validated(count: int, problem: Problem, policy: Policy, seed: jax.Array) -> PyTree:
+    scores = score_paths(problem, policy, Paths(stream_key(Stream.VALIDATION, seed), count, 64))
+    return {name: scores[name].mean() for name in scores.keys() & {"payoff", "regret"}}
+
+
+def rules_on_curve_paths(folder: RunFolder) -> dict[str, Record]:
+    """Each rule's mean payoff, and any regret, on the paths of the run's learning curve."""
+    config = judging_config(folder, {})
+    game, evaluation = prepared(config.game), config.evaluation
+    means, seed = program(_validated, evaluation.validation_paths, brief=True), evaluation.seed
+    return {
+        rule_label(name): plain(means(game.problem, as_float32(rule), np.uint32(seed)))
+        for name, rule in game.rules.items()
+    }
+
+
 def conduct_plots(folder: RunFolder) -> Iterator[Plot]:
     config = judging_config(folder, {})
     game, seed = config.game, np.uint32(config.evaluation.seed)
-    problem = prepared(game).problem
+    metrics, problem = folder.metrics(), prepared(game).problem
+    problem = problem._replace(answer=None) if metrics["answer_withheld"] else problem
 
     def watch(policy: Policy) -> Profile:
         return jax.device_get(
@@ -57,8 +80,9 @@ def conduct_plots(folder: RunFolder) -> Iterator[Plot]:
 
     seeds = [watch(policy) for policy in islice(saved_policies(folder, game).values(), MOST_SEEDS)]
     players = {"first seed": seeds[0]}
-    if (reference := prepared(game).rules.get("reference")) is not None:
-        players["clipped reference"] = watch(reference)
+    rival = "reference" if "reference" in prepared(game).rules else best_baseline(metrics)
+    if rival is not None:
+        players[rule_label(rival)] = watch(prepared(game).rules[rival])
     paths = f"{seeds[0].x.shape[-1]} test paths"
     if isinstance(problem.answer, LinearAnswer):
         yield _gains(game, problem.answer, seeds)
@@ -70,7 +94,9 @@ def conduct_plots(folder: RunFolder) -> Iterator[Plot]:
         caption = f"The median and the middle 80% of {paths}."
         yield Plot("from-the-start", "What becomes of the starting state", figure, caption)
     figure = figures.sample_paths(game, players)
-    yield Plot("sample-paths", "Sample paths", figure, "The first three test paths.")
+    yield Plot(
+        "sample-paths", "Sample paths", figure, "The first three test paths, in one colour each."
+    )
     if problem.answer is not None:
         losses = np.stack([seed.regrets.mean(1) for seed in seeds])
         figure = figures.loss_over_time(np.arange(game.steps) * game.dt, losses)

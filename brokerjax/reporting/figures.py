@@ -1,75 +1,80 @@
 """The report's figures. Each takes plain data and returns a Matplotlib figure."""
 
 from collections.abc import Mapping, Sequence
-from itertools import cycle
+from itertools import cycle, product
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
+from matplotlib.ticker import EngFormatter
 
-from brokerjax.evaluation.measures import MEASURES
 from brokerjax.evaluation.profile import Profile
 from brokerjax.game.base import Game
-from brokerjax.reporting.numbers import number
-from brokerjax.reporting.tables import fixed_rules, has_answer
+from brokerjax.reporting.axes import WARNING_COLOUR, band, log_scale, panels, signed_scale
+from brokerjax.reporting.numbers import estimate, number
+from brokerjax.reporting.tables import has_answer, with_divergence
 from brokerjax.settings import Record
 
-STYLE: Any = {
-    "text.parse_math": False,  # a user's label is never read as TeX
-    "figure.constrained_layout.use": True,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "font.size": 9,
-    "savefig.dpi": 130,
-    "pdf.fonttype": 42,  # journals refuse the default Type 3
-}
-_WIDTH = 9
-_PLAIN_NUMBERS = "{:g}".format
 _HEAT_MAP_CELLS = 20
+_MOST_PANELS = 4  # of actions, and twice as many of variables
 
 
-def _panels(count: int, height: float = 3.0) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(_WIDTH, height))
-    return figure, list(figure.subplots(1, count, squeeze=False)[0])
-
-
-def plain_ticks(axis: Any) -> None:
-    # The default labels of a log axis are TeX, which STYLE turns off.
-    axis.set_major_formatter(FuncFormatter(lambda value, _: _PLAIN_NUMBERS(value)))
-    axis.set_minor_formatter(NullFormatter())
-
-
-def _band(axes: Axes, x: Any, by_seed: Any, **style: Any) -> Any:
-    """The median over seeds, inside their full range."""
-    by_seed = np.array(by_seed, float)
-    (line,) = axes.plot(x, np.median(by_seed, 0), **style)
-    axes.fill_between(x, by_seed.min(0), by_seed.max(0), color=line.get_color(), alpha=0.2, lw=0)
+def _learning_curve(axes: Axes, metrics: Record, measure: str, origin: float, colour: str) -> Any:
+    """A seed that diverged counts as the worst there can be, and is marked where it stopped."""
+    runs, (worst, edge) = metrics["runs"], (np.inf, 1) if measure == "regret" else (-np.inf, 0)
+    curves = [run["curve"] for run in runs if run["status"] == "done"]
+    stops = [run["transitions"] for run in runs if run["status"] != "done"]
+    place: Record = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+    (line,) = axes.plot(stops, [edge] * len(stops), "x", color=colour, **place)
+    if curves:
+        x, values = curves[0]["transitions"], [curve[f"validation_{measure}"] for curve in curves]
+        kept = np.array(values, float) - origin
+        axes.fill_between(x, kept.min(0), kept.max(0), color=colour, alpha=0.2, lw=1)
+        if len(curves) > len(stops):
+            everyone = np.vstack([kept, np.full((len(stops), len(x)), worst)])
+            (line,) = axes.plot(x, np.median(everyone, 0), marker=".", color=colour)
     return line
 
 
-def learning_curves(runs: Mapping[str, Record]) -> Figure:
-    """`runs` maps labels to the metrics of runs in one game."""
-    figure, (axes,) = _panels(1, 4)
-    lines, first = {}, next(iter(runs.values()))
-    measure = "regret" if has_answer(first) else "payoff"
-    for label, metrics in runs.items():
-        curves = [run["curve"] for run in metrics["runs"] if run["status"] == "done"]
-        values = [curve[f"validation_{measure}"] for curve in curves]
-        lines[label] = _band(axes, curves[0]["transitions"], values, marker=".")
-    levels = {name: test[measure] for name, test in fixed_rules(first).items()}
-    dashes = cycle([(0, (1, 4)), ":", "--", "-.", "-"])
-    for (name, level), dash in zip(levels.items(), dashes, strict=False):
-        if level > 1e-6 * max(levels.values()) or measure == "payoff":
+def learning_curves(runs: Mapping[str, Record], rules: Mapping[str, Record]) -> Figure:
+    """`runs` are metrics in one game, and `rules` have their means on the curves' own paths."""
+    (figure, (axes,)), first = panels(1, 4), next(iter(runs.values()))
+    measure = "regret" if all(map(has_answer, runs.values())) else "payoff"
+    rival = max(rules, key=lambda name: rules[name]["payoff"], default=None)
+    origin, title = 0.0, measure
+    if measure == "payoff" and rival is not None:
+        origin, title = rules[rival]["payoff"], f"payoff gained over {rival}"
+    lines = {
+        with_divergence(label, metrics["summary"]): _learning_curve(
+            axes, metrics, measure, origin, f"C{n}"
+        )
+        for n, (label, metrics) in enumerate(runs.items())
+    }
+    levels = {name: means[measure] - origin for name, means in rules.items()}
+    for (name, level), dash in zip(
+        levels.items(), cycle(["--", ":", "-.", (0, (1, 4))]), strict=False
+    ):
+        if measure == "payoff" or level > 1e-6 * max(levels.values()):
             lines[name] = axes.axhline(level, color="0.35", lw=1, ls=dash)
-    axes.set(xlabel="transitions a seed", ylabel=f"{MEASURES[measure].label} on validation paths")
-    axes.set_yscale("log" if measure == "regret" else "symlog")
+    paths = first["config"]["evaluation"]["validation_paths"]
+    axes.set(xlabel="transitions a seed", ylabel=f"{title}, on {paths} validation paths")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    plain_ticks(axes.yaxis)
-    figure.legend(lines.values(), lines.keys(), loc="outside right upper")
+    axes.set_xlim(left=0)
+    ends = [
+        run["curve"][f"validation_{measure}"][-1] - origin
+        for metrics in runs.values()
+        for run in metrics["runs"]
+        if run["status"] == "done"
+    ]
+    if measure == "payoff":
+        signed_scale(axes, "y", [np.median(np.abs(ends)) if ends else 0, *levels.values()])
+    elif ends or levels:
+        log_scale(axes)
+    columns = int(np.clip(120 // (8 + max(map(len, lines))), 1, 5))
+    figure.set_figheight(4 + 0.2 * -(-len(lines) // columns))
+    figure.legend(lines.values(), lines.keys(), loc="outside lower center", ncols=columns)
     return figure
 
 
@@ -79,66 +84,84 @@ def _label(name: str) -> str:
 
 def gains(game: Game, steps: np.ndarray, fits: Mapping[str, tuple[Any, Any]]) -> Figure:
     """Each fit is a gain as learned, [seeds, steps], and as it should be."""
-    (figure, panels), times = _panels(max(len(fits), 1), 2.8), steps * game.dt
-    for axes, (name, (learned, optimal)) in zip(panels, fits.items(), strict=False):
+    (figure, grid), times = panels(max(len(fits), 1), 2.8), steps * game.dt
+    for axes, (name, (learned, optimal)) in zip(grid, fits.items(), strict=False):
         # A gain that grows like 1 / time left would hide everything before the end.
         soars = abs(optimal[-1]) > 5 * np.abs(optimal[: len(optimal) // 2 + 1]).max()
         weight, unit = (game.horizon - times, " × time left") if soars else (1, "")
-        _band(axes, times, learned * weight, label="learned: median and range of seeds")
+        band(axes, times, learned * weight, label="learned: median and range of seeds")
         axes.plot(times, optimal * weight, "k--", lw=1, label="optimal")
         axes.axhline(0, color="0.85", lw=0.8, zorder=0)
         axes.set(title=_label(name), xlabel="time", ylabel=f"gain{unit}")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
 
 
+def _moving(profile: Profile) -> list[int]:
+    return np.flatnonzero(np.ptp(profile.x, (0, 2))).tolist() or [0]
+
+
 def sample_paths(game: Game, players: Mapping[str, Profile]) -> Figure:
-    (figure, (action, state)), times = _panels(2), np.arange(game.steps) * game.dt
-    for path in range(3):
-        for (name, profile), dash in zip(players.items(), "-:", strict=False):
-            style: Any = {"color": f"C{path}", "ls": dash, "lw": 1}
-            action.plot(times, profile.actions[:, path, 0], **style, label=None if path else name)
-            state.plot(times, profile.x[:, 0, path], **style)
-    action.set(xlabel="time", ylabel=_label(game.action_names[0]))
-    state.set(xlabel="time", ylabel=_label(game.state_names[0]))
-    action.legend()
+    actions = range(len(game.action_names))[:_MOST_PANELS]
+    variables = _moving(next(iter(players.values())))[: 2 * _MOST_PANELS]
+    names = [*(game.action_names[i] for i in actions), *(game.state_names[i] for i in variables)]
+    (figure, grid), times = panels(len(names), 2.4, across=3), np.arange(game.steps) * game.dt
+    for (player, profile), dash in zip(players.items(), "-:", strict=False):
+        series = [
+            *(profile.actions[..., i] for i in actions),
+            *(profile.x[:, i] for i in variables),
+        ]
+        for axes, name, values in zip(grid, names, series, strict=True):
+            axes.set_prop_cycle(None)
+            axes.plot(times, values[:, :3], ls=dash, lw=1)[0].set_label(player)
+            axes.set(xlabel="time", ylabel=_label(name))
+    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
 
 
 def mean_paths(game: Game, players: Mapping[str, Profile], variables: Sequence[int]) -> Figure:
-    (figure, panels), times = _panels(len(variables)), np.arange(game.steps) * game.dt
-    for axes, index in zip(panels, variables, strict=True):
+    (figure, grid), times = panels(len(variables)), np.arange(game.steps) * game.dt
+    for axes, index in zip(grid, variables, strict=True):
         for (name, profile), dash in zip(players.items(), "-:", strict=False):
             low, middle, high = np.quantile(profile.x[:, index], [0.1, 0.5, 0.9], axis=-1)
             (line,) = axes.plot(times, middle, ls=dash, label=name)
             axes.fill_between(times, low, high, color=line.get_color(), alpha=0.15, lw=0)
         axes.set(xlabel="time", ylabel=_label(game.state_names[index]))
-    panels[0].legend()
+    grid[0].legend()
     return figure
 
 
 def actions_against_state(game: Game, players: Mapping[str, Profile]) -> Figure:
-    figure, panels = _panels(min(len(game.action_names), 4))
-    for index, axes in enumerate(panels):
+    """Halfway through, each action against the variables that go most with the actions."""
+    step, own = game.steps // 2, next(iter(players.values()))
+    x, played = (np.asarray(part[step], float) for part in (own.x, own.actions.mT))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        links = np.nan_to_num(np.abs(np.corrcoef(x, played)[: len(x), len(x) :])).max(1)
+    varying = [index for index in np.argsort(-links) if np.ptp(x[index])] or [0]
+    variables, actions = sorted(varying[:_MOST_PANELS]), range(len(played))[:_MOST_PANELS]
+    figure, grid = panels(len(actions) * len(variables), 2.4, across=len(variables))
+    for axes, (action, variable) in zip(grid, product(actions, variables), strict=True):
         for (name, profile), marker in zip(players.items(), "o+", strict=False):
-            x, actions = profile.x[game.steps // 2, 0], profile.actions[game.steps // 2, :, index]
-            axes.plot(x, actions, marker, ms=4, label=name)
-        axes.set(xlabel=_label(game.state_names[0]), ylabel=_label(game.action_names[index]))
-    panels[0].legend()
+            points = profile.x[step, variable], profile.actions[step, :, action]
+            axes.plot(*points, marker, ms=3, label=name)
+        axes.set(
+            xlabel=_label(game.state_names[variable]), ylabel=_label(game.action_names[action])
+        )
+    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
 
 
 def loss_over_time(times: np.ndarray, losses: np.ndarray) -> Figure:
     """`losses` is [seeds, steps]."""
-    figure, (axes,) = _panels(1)
-    _band(axes, times, losses.cumsum(1))
+    figure, (axes,) = panels(1)
+    band(axes, times, losses.cumsum(1))
     axes.set(xlabel="time", ylabel="regret so far")
     return figure
 
 
 def ranking_scatter(diagnosis: Record) -> Figure:
-    figure, panels = _panels(len(diagnosis["ranking"]), 4)
-    for axes, (form, found) in zip(panels, diagnosis["ranking"].items(), strict=True):
+    figure, grid = panels(len(diagnosis["ranking"]), 4)
+    for axes, (form, found) in zip(grid, diagnosis["ranking"].items(), strict=True):
         truth, critic = (
             np.concatenate([run["pairs"][form][view] for run in diagnosis["runs"]])
             for view in ("monte_carlo", "critic")
@@ -156,19 +179,29 @@ def ranking_scatter(diagnosis: Record) -> Figure:
         )
         axes.set(xlabel="true difference in payoff", ylabel="the critic's difference")
         axes.locator_params(nbins=4)
-    panels[0].legend()
+    grid[0].legend()
     return figure
 
 
-def differences(rows: Mapping[str, Record], label: str) -> Figure:
-    """A mean and its interval for each row."""
-    figure, (axes,) = _panels(1, 1 + 0.3 * len(rows))
+def differences(rows: Mapping[str, Record | None], label: str) -> Figure:
+    """A mean and its interval for each row. None stands for one whose seeds all diverged."""
+    figure, (axes,) = panels(1, 1.2 + 0.35 * len(rows))
     for position, row in enumerate(rows.values()):
-        axes.plot(row["ci95"], [position] * 2, color="C0")
-        axes.plot(row["mean"], position, "o", color="C0")
-    axes.axvline(0, color="0.5", lw=0.8)
+        text, colour = "diverged", WARNING_COLOUR
+        if row is not None and row.get("diverged"):
+            axes.plot(row["mean"], position, "x", color=colour)
+            text = "survivors alone"
+        elif row is not None:
+            axes.plot(np.array(row["ci95"], float), [position] * 2, color="C0")
+            axes.plot(row["mean"], position, "o", color="C0")
+            text, colour = estimate(row["mean"], row["ci95"]), "black"
+        axes.text(
+            1.02, position, text, color=colour, va="center", transform=axes.get_yaxis_transform()
+        )
+    axes.plot([0, 0], [-0.5, len(rows) - 0.5], color="0.5", lw=0.8)
     axes.set_yticks(range(len(rows)), list(rows))
     axes.set(xlabel=label, ylim=(len(rows) - 0.5, -0.5))
+    signed_scale(axes, "x", [row["mean"] for row in rows.values() if row is not None])
     return figure
 
 
@@ -187,33 +220,39 @@ def _levels(rows: Sequence[Record], key: str) -> tuple[list[str], list[int]]:
 def heat_map(rows: Sequence[Record], across: str, down: str, measure: str) -> Figure:
     """Each cell shows the test `measure` of its first row; `rows` come best first."""
     (x_labels, xs), (y_labels, ys) = _levels(rows, across), _levels(rows, down)
-    cells = np.full((len(y_labels), len(x_labels)), np.nan)
-    for row, x, y in reversed(list(zip(rows, xs, ys, strict=True))):
-        cells[y, x] = row[measure]
-    if measure == "regret":  # a log scale has no room for zero
-        cells = np.maximum(cells, 1e-12 * (np.nanmax(cells) or 1))
-    figure, (axes,) = _panels(1, 1.4 + 0.4 * len(y_labels))
-    image = axes.imshow(
-        cells, norm=LogNorm() if measure == "regret" else None, cmap="viridis_r", aspect="auto"
-    )
-    for y, x in np.argwhere(np.isfinite(cells)).tolist():
-        colour = "white" if np.asarray(image.norm(cells[y, x])) > 0.5 else "black"
-        axes.text(x, y, f"{cells[y, x]:.2g}", ha="center", va="center", color=colour, size=7)
+    firsts = {(y, x): row for row, x, y in reversed(list(zip(rows, xs, ys, strict=True)))}
+    losses = np.full((len(y_labels), len(x_labels)), np.nan)
+    for cell, row in firsts.items():
+        losses[cell] = np.nan if row["diverged"] else row[measure]
+    is_whole, title = np.isfinite(losses), "test regret"
+    if measure == "payoff":  # good payoffs differ only in late digits
+        losses = np.max(losses, where=is_whole, initial=-np.inf) - losses
+        title = "test payoff below the best cell's"
+    positive = losses[losses > 0] if (losses > 0).any() else np.ones(1)
+    least, most = positive.min() / 2, positive.max()  # a log scale has no room for zero
+    figure, (axes,) = panels(1, 1.4 + 0.4 * len(y_labels))
+    colours: Any = {"norm": LogNorm(least, most), "cmap": "viridis_r"}
+    image = axes.imshow(np.maximum(losses, least), aspect="auto", **colours)
+    for (y, x), row in firsts.items():
+        text, colour = f"{row['diverged']} of {row['seeds']}\ndiverged", WARNING_COLOUR
+        if is_whole[y, x]:
+            text = f"{losses[y, x]:.2g}"
+            colour = "white" if losses[y, x] > np.sqrt(least * most) else "black"
+        axes.text(x, y, text, ha="center", va="center", color=colour, size=7)
+
     axes.set_xticks(range(len(x_labels)), x_labels, rotation=30, ha="right")
     axes.set_yticks(range(len(y_labels)), y_labels)
     axes.set(xlabel=across, ylabel=down)
-    spaced: Any = np.geomspace if measure == "regret" else np.linspace
-    ticks = spaced(np.nanmin(cells), np.nanmax(cells), 4)
-    bar = figure.colorbar(
-        image, label=f"test {MEASURES[measure].label}", ticks=ticks, format="{x:.3g}"
-    )
+    ticks = np.geomspace(least, most, 4)
+    bar = figure.colorbar(image, label=title, ticks=ticks, format="{x:.2g}")
+
     bar.minorticks_off()
     return figure
 
 
 def frontier(lines: Mapping[str, Sequence[Record]], key: str) -> Figure:
     """Each line is summary rows in order of the penalty `key`."""
-    figure, (axes,) = _panels(1, 4.5)
+    figure, (axes,) = panels(1, 4.5)
     handles = {}
     for (label, rows), marker in zip(lines.items(), cycle("o^sv"), strict=False):
         x, y = (

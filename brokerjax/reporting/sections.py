@@ -4,14 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from itertools import combinations, groupby, islice
 from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
 
 from brokerjax.config.sources import flatten
 from brokerjax.errors import InputError
+from brokerjax.evaluation.gains import as_test
 from brokerjax.evaluation.statistics import (
     Seeds,
     difference_over_seeds,
@@ -19,7 +20,8 @@ from brokerjax.evaluation.statistics import (
     with_path_error,
 )
 from brokerjax.reporting import figures, sweep_tables, tables
-from brokerjax.reporting.conduct import MOST_SEEDS, Plot, conduct_plots
+from brokerjax.reporting.axes import WARNING_COLOUR
+from brokerjax.reporting.conduct import MOST_SEEDS, Plot, conduct_plots, rules_on_curve_paths
 from brokerjax.reporting.numbers import number
 from brokerjax.reporting.tables import Table
 from brokerjax.runs.diagnosis import has_critic, usual_diagnosis
@@ -43,31 +45,56 @@ def _tests(metrics: Record) -> dict[int, Record]:
     return {run["seed"]: run["test"] for run in metrics["runs"] if run["status"] == "done"}
 
 
-class _Scored(NamedTuple):
-    tests: Mapping[int, Record]
-    learns: bool
+def _gap(first: Record, second: Record, *, name: str) -> Record:
+    """From two runs' metrics alone, so their errors over paths are assumed not to cancel.
 
-    @classmethod
-    def of(cls, metrics: Record) -> "_Scored":
-        return cls(_tests(metrics), any(run["transitions"] for run in metrics["runs"]))
-
-
-def _gap(first: _Scored, second: _Scored, *, name: str) -> Record:
-    """From stored results alone, so the two sides' errors over paths are assumed not to cancel."""
-    seeds = [Seeds({s: t[name] for s, t in tests.items()}, own) for tests, own in (first, second)]
-    own, theirs = (path_reaches(list(side.tests.values()), name) for side in (first, second))
-    return with_path_error(difference_over_seeds(*seeds), own + theirs[::-1])
-
-
-def _yardstick(metrics: Record) -> tuple[str, int]:
-    """The least noisy measure there is, and the sign that turns its differences into payoff."""
-    return ("regret", -1) if tables.has_answer(metrics) else ("payoff", 1)
+    Payoffs are taken as gains over one rule, which removes the noise that they share with it.
+    """
+    rule, seeds, reaches = tables.best_baseline(first), [], []
+    is_same_test = first["config"]["evaluation"] == second["config"]["evaluation"]
+    for metrics in (first, second):
+        runs = {run["seed"]: run for run in metrics["runs"] if run["status"] == "done"}
+        tests = {seed: run["test"] for seed, run in runs.items()}
+        if name == "payoff" and rule is not None and is_same_test:
+            tests = {seed: as_test(run["payoff_over"][rule]) for seed, run in runs.items()}
+        learns = any(run["transitions"] for run in metrics["runs"])
+        seeds.append(Seeds({seed: test[name] for seed, test in tests.items()}, learns))
+        reaches.append(path_reaches(list(tests.values()), name))
+    found = with_path_error(difference_over_seeds(*seeds), reaches[0] + reaches[1][::-1])
+    return plain(found | {"diverged": first["summary"]["diverged"] + second["summary"]["diverged"]})
 
 
-def _curves(name: str, title: str, runs: Mapping[str, Record]) -> Iterator[Plot]:
-    if learners := {k: m for k, m in runs.items() if m["runs"][0]["transitions"]}:
-        caption = "The median and range over seeds."
-        yield Plot(name, title, figures.learning_curves(learners), caption)
+def _curves(name: str, title: str, runs: Mapping[str, Record], folder: RunFolder) -> Iterator[Plot]:
+    """Of the learners among `runs` that have the same validation paths as the run in `folder`."""
+    paths = folder.keys()["evaluation.validation_paths"]
+    if learners := {
+        label: metrics
+        for label, metrics in runs.items()
+        if any(run["transitions"] or run["status"] != "done" for run in metrics["runs"])
+        and metrics["config"]["evaluation"]["validation_paths"] == paths
+    }:
+        rules: dict[str, Record] = {}
+        with suppress(InputError):  # the section on the policy's play says why
+            rules = rules_on_curve_paths(folder)
+        caption = "The median and range over seeds. The rules are scored on the same paths."
+        if any(metrics["summary"]["diverged"] for metrics in learners.values()):
+            caption += " A cross is where a seed diverged. It counts as the worst in the median."
+        yield Plot(name, title, figures.learning_curves(learners, rules), caption)
+
+
+def _flagged(sections: Iterable[Section], warning: str | None) -> Iterator[Section]:
+    """The warning goes in each figure itself, which may be shown without its page."""
+    for section in sections:
+        if warning and isinstance(section, Plot):
+            section.figure.suptitle(warning, color=WARNING_COLOUR, size=9)
+        yield section
+
+
+def _divergence(rows: Sequence[Record]) -> str | None:
+    if not (failed := [row for row in rows if row["diverged"]]):
+        return None
+    named = [f"{row['diverged']} of {row['seeds']} in {row['point'][-24:]}" for row in failed[:3]]
+    return f"Seeds diverged: {', '.join(named)}" + ", and more" * (len(failed) > 3)
 
 
 def _diagnosis(folder: RunFolder) -> Record | None:
@@ -92,38 +119,39 @@ def _unless_refused(title: str, part: Callable[[], Iterable[Section]]) -> list[S
         return [Table(title, [], [], str(error))]
 
 
-def _played(folder: RunFolder, metrics: Record) -> Iterator[Section]:
+def _played(folder: RunFolder, curves: Iterable[Section]) -> Iterator[Section]:
     plots = _unless_refused("The policy was not played", partial(conduct_plots, folder))
+    plots = [*curves, *plots]
     with ThreadPoolExecutor(1) as meanwhile:  # the caller draws the plots on one core
         diagnosis = meanwhile.submit(_diagnosis, folder)
-        agent = metrics["config"]["agent"]["name"]
-        yield from _curves("learning-curves", "Learning curve", {agent: metrics})
         yield from plots
     critic = "The critic was not tested"
     yield from _unless_refused(critic, lambda: _critic_sections(diagnosis.result()))
 
 
+def _run_figures(folder: RunFolder, metrics: Record) -> Iterator[Section]:
+    agent = metrics["config"]["agent"]["name"]
+    curves = _curves("learning-curves", "Learning curve", {agent: metrics}, folder)
+    yield from _played(folder, curves) if _tests(metrics) else curves
+    if gains := tables.gains_shown(metrics):
+        diverged = {"diverged": metrics["summary"]["diverged"]}
+        rows = {tables.rule_label(name): gain | diverged for name, gain in gains.items()}
+        figure = figures.differences(rows, "expected payoff that the agent gains")
+        caption = "Differences on common test paths, with 95% intervals."
+        yield Plot("against-hedges", "Against the rules", figure, caption)
+
+
 def run_sections(folder: RunFolder) -> Iterator[Section]:
     metrics = folder.metrics()
-    if _tests(metrics):
-        yield Table("Main result", [], [], tables.main_result(metrics))
     if metrics["runs"]:
+        yield Table("Main result", [], [], tables.main_result(metrics))
         yield from tables.run_tables(metrics)
-    if _tests(metrics):
-        yield from _played(folder, metrics)
-        name, sign = _yardstick(metrics)
-        own = _Scored.of(metrics)
-        rules = sorted(metrics["baselines"].items(), key=lambda rule: -rule[1]["payoff"])
-        rows = {  # the worst would flatten the scale
-            label: _gap(*(own, _Scored({0: test}, False))[::sign], name=name)
-            for label, test in rules[:-1] or rules
-        }
-        yield Plot(
-            "against-hedges",
-            "Against the simple rules",
-            figures.differences(rows, "expected payoff that the agent gains"),
-            _CAUTIOUS,
+        counts = metrics["summary"]
+        warning = f"{counts['diverged']} of {counts['seeds']} seeds diverged" * bool(
+            counts["diverged"]
         )
+        yield from _flagged(_run_figures(folder, metrics), warning)
+
     settings = flatten({**metrics["config"], "environment": metrics["environment"]})
     yield Table("Config", ["key", "value"], [[k, str(v)] for k, v in settings.items()])
 
@@ -135,7 +163,7 @@ def _point_label(row: Record, keys: Sequence[str]) -> str:
 
 
 def _game_sections(out: Path, rows: Sequence[Record], of_game: str) -> Iterator[Section]:
-    """`rows` are the scored points of one game, best first."""
+    """`rows` are the points of one game whose seeds have ended, best first."""
     game = rows[0]["game"]
     keys = [k for k in sweep_tables.swept_keys(rows) if len({str(row[k]) for row in rows}) > 1]
     metrics = {
@@ -143,10 +171,17 @@ def _game_sections(out: Path, rows: Sequence[Record], of_game: str) -> Iterator[
         for row in rows[:MOST_COMPARISONS]
     }
     leaders = dict(islice(metrics.items(), MOST_CURVES))
-    yield from _curves(f"game-{game}-curves", f"The leading points{of_game}", leaders)
+    yield from _curves(
+        f"game-{game}-curves",
+        f"The leading points{of_game}",
+        leaders,
+        RunFolder(out / rows[0]["folder"]),
+    )
 
     (best_label, best), *others = metrics.items()
-    name, sign = _yardstick(best)
+    # Regret is the least noisy measure there is. The sign turns its differences into payoff.
+    is_solved = all(row["regret"] is not None for row in rows if row["payoff"] is not None)
+    name, sign = ("regret", -1) if is_solved else ("payoff", 1)
     pairs = combinations(keys, 2) if len(keys) > 1 else ((key, "label") for key in keys)
     for index, (across, down) in enumerate(islice(pairs, MOST_HEAT_MAPS)):
         yield Plot(
@@ -156,9 +191,11 @@ def _game_sections(out: Path, rows: Sequence[Record], of_game: str) -> Iterator[
             "Each cell shows its point with the highest validation payoff.",
         )
 
-    if others:
+    if others and _tests(best):
         gaps = {
-            label: _gap(*map(_Scored.of, (best, other)[::sign]), name=name)
+            tables.with_divergence(label, other["summary"]): _gap(*(best, other)[::sign], name=name)
+            if _tests(other)
+            else None
             for label, other in others
         }
         yield Plot(
@@ -198,15 +235,18 @@ def sweep_sections(out: Path) -> Iterator[Section]:
         )
         yield Table("Main result", [], [], " ".join(said))
     yield from sweep_tables.claims_tables(out)
-    yield from frontier_sections(rows)
+    yield from _flagged(frontier_sections(rows), _divergence(rows))
     yield sweep_tables.sweep_table(rows)
     if errors := [[row["point"], row["error"]] for row in rows if row["error"]]:
         yield Table("Failures", ["point", "error"], errors)
+    if warnings := [[row["point"], row["warning"]] for row in rows if row["warning"]]:
+        yield Table("Warnings", ["point", "warning"], warnings)
     scored = [row for row in rows if row["rank"] is not None]
-    games = [list(group) for _, group in groupby(scored, itemgetter("game"))]
+    ended = [row for row in rows if row["rank"] is not None or row["status"] == "diverged"]
+    games = [list(group) for _, group in groupby(ended, itemgetter("game"))]
     for rivals in games[:MOST_GAMES]:
         of_game = f", game {rivals[0]['game']}" if len(games) > 1 else ""
-        yield from _game_sections(out, rivals, of_game)
+        yield from _flagged(_game_sections(out, rivals, of_game), _divergence(rivals))
     if scored:
         for section in run_sections(RunFolder(out / scored[0]["folder"])):
             if section.title != "Main result":

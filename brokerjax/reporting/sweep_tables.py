@@ -9,6 +9,8 @@ from brokerjax.reporting.tables import Table
 from brokerjax.settings import Record
 from brokerjax.store.files import CLAIMS_FILE, read_document
 
+_MOST_KEYS = 4
+
 
 def swept_keys(rows: Sequence[Record]) -> list[str]:
     return [column for column in rows[0] if "." in column]
@@ -28,21 +30,44 @@ def frontier_table(lines: Mapping[str, Sequence[Record]], key: str) -> Table:
     return Table("The frontier", ["", "penalty", *(MEASURES[name].label for name in names)], rows)
 
 
+def _telling_keys(rows: Sequence[Record]) -> list[str]:
+    """Names first, and then the keys that most points have."""
+    keys = swept_keys(rows)
+    if len(keys) <= _MOST_KEYS:
+        return keys
+    keys.sort(key=lambda key: (not key.endswith(".name"), sum(row[key] is None for row in rows)))
+    return keys[:_MOST_KEYS]
+
+
 def sweep_table(rows: Sequence[Record]) -> Table:
-    keys = ["game", "rank", "point", *swept_keys(rows), "status", "validation_payoff"]
-    if "critic_fit" in rows[0] and "agent.critic_fit" not in keys:
-        keys.insert(3, "critic_fit")
+    swept, note = _telling_keys(rows), "Intervals are 95%, over seeds and paths."
+    if others := len(swept_keys(rows)) - len(swept):
+        note += f" The points differ in {others} more keys, which the JSON and CSV summaries have."
+    keys = ["game"] * (len({row["game"] for row in rows}) > 1) + ["rank", "point"]
+    keys += ["critic_fit"] * ("critic_fit" in rows[0] and "agent.critic_fit" not in swept) + swept
+    measures = ["payoff"] + ["regret"] * any(row["regret"] is not None for row in rows)
 
     def cells(row: Record) -> list[str]:
+        diverged = f"{row['diverged']} of {row['seeds']} diverged"
         return [
-            *(number(row[key]) for key in keys),
-            *(measured(row, n) for n in ("payoff", "regret")),
+            *("" if row[key] is None else number(row[key]) for key in keys),
+            diverged if row["status"] == "diverged" else row["status"],
+            "" if row["validation_payoff"] is None else number(row["validation_payoff"]),
+            *("" if row[name] is None else measured(row, name) for name in measures),
         ]
 
-    header = [key.rpartition(".")[2].replace("_", " ") for key in keys]
-    header += ["test payoff", "test regret"]
+    short = [key.rpartition(".")[2] for key in keys]
+    header = [
+        (name if short.count(name) == 1 and name != "name" else key)
+        .replace("_", " ")
+        .replace(".", " ")
+        for key, name in zip(keys, short, strict=True)
+    ]
+    header += ["status", "validation payoff", *(f"test {name}" for name in measures)]
+    if any(row["diverged"] for row in rows):
+        note += " Seeds that diverged are in no mean, and rank their point below whole ones."
     title = "Points, ranked by validation payoff within each game"
-    return Table(title, header, list(map(cells, rows)), "Intervals are 95%, over seeds and paths.")
+    return Table(title, header, list(map(cells, rows)), note)
 
 
 def _test_of(claim: Record) -> str:

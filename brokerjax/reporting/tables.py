@@ -6,8 +6,7 @@ from typing import NamedTuple
 from brokerjax.evaluation.measures import MEASURES, shown_in
 from brokerjax.reporting.numbers import estimate, number
 from brokerjax.settings import Record
-
-_HEADLINE = shown_in("headline")
+from brokerjax.store.warnings import warnings_of
 
 
 class Table(NamedTuple):
@@ -22,16 +21,61 @@ def _over_paths(label: str, test: Record, names: Sequence[str]) -> list[str]:
 
 
 def _over_seeds(summary: Record, names: Sequence[str]) -> list[str]:
-    return [estimate(summary[n]["mean"], summary[n]["ci95"]) if n in summary else "" for n in names]
+    found = (summary.get(name, {}) for name in names)
+    return ["" if own.get("mean") is None else estimate(own["mean"], own["ci95"]) for own in found]
 
 
 def labels(names: Sequence[str]) -> list[str]:
     return [MEASURES[name].label for name in names]
 
 
+def rule_label(name: str) -> str:
+    return "clipped reference" if name == "reference" else name
+
+
+def with_divergence(label: str, counts: Record) -> str:
+    diverged, seeds = counts["diverged"], counts["seeds"]
+    return f"{label} ({diverged} of {seeds} diverged)" if diverged else label
+
+
 def fixed_rules(metrics: Record) -> dict[str, Record]:
     known = metrics["reference"]["payoff"] is not None
     return ({"clipped reference": metrics["reference"]} if known else {}) | metrics["baselines"]
+
+
+def best_baseline(metrics: Record) -> str | None:
+    rules = metrics["baselines"]
+    return max(rules, key=lambda name: rules[name]["payoff"], default=None)
+
+
+def gains_shown(metrics: Record) -> dict[str, Record]:
+    """The agent's gain over each rule, best rule first. One seed's interval is over paths alone."""
+    gains = sorted(metrics["payoff_over"].items(), key=lambda item: item[1]["mean"])
+    return {
+        name: gain | {"ci95": gain["ci95_over_paths"]} if None in gain["ci95"] else gain
+        for name, gain in gains
+    }
+
+
+def _outcome(gain: Record, diverged: int = 0) -> str:
+    low, high = gain["ci95"]
+    if high < 0:
+        return "worse"
+    if diverged:
+        return "not reliably better: seeds diverged"
+    return "better" if low > 0 else "no clear difference"
+
+
+def _gain_table(gains: Record, note: str, diverged: int = 0) -> Table:
+    rows = [
+        [rule_label(name), estimate(gain["mean"], gain["ci95"]), _outcome(gain, diverged)]
+        for name, gain in gains.items()
+    ]
+    return Table("Payoff gained over each rule", ["rule", "gain", "the policy is"], rows, note)
+
+
+def _headline(metrics: Record) -> list[str]:
+    return shown_in("headline") if has_answer(metrics) else ["payoff"]
 
 
 def _rules(metrics: Record, names: Sequence[str]) -> list[list[str]]:
@@ -44,6 +88,8 @@ def has_answer(metrics: Record) -> bool:
 
 def _about_the_optimum(metrics: Record) -> str:
     if (value := metrics["reference"]["value"]) is None:
+        if metrics["answer_withheld"]:
+            return "The answer key is withheld, so payoffs are means of the paths' own."
         has_reference = metrics["reference"]["payoff"] is not None
         return "This game has no answer key." + " The reference is the base game's." * has_reference
     return f"The optimum's expected payoff is {number(value)}; a policy's is that less its regret."
@@ -56,18 +102,24 @@ def _agent_name(metrics: Record) -> str:
 
 def main_result(metrics: Record) -> str:
     summary, name = metrics["summary"], "regret" if has_answer(metrics) else "payoff"
-    label, rival = max(metrics["baselines"].items(), key=lambda rule: rule[1]["payoff"])
-    return (
-        f"{_agent_name(metrics)} has {name} {_over_seeds(summary, [name])[0]} in "
-        f"{metrics['config']['game']['name']}. The best simple rule, {label}, has "
-        f"{_over_paths(label, rival, [name])[1]}."
-    )
+    game, said = metrics["config"]["game"]["name"], warnings_of(metrics)
+    if summary["diverged"] < summary["seeds"]:
+        among = ", among the seeds that did not diverge" * bool(summary["diverged"])
+        own = (
+            f"{_agent_name(metrics)} has {name} {_over_seeds(summary, [name])[0]} in {game}{among}."
+        )
+        if gain := gains_shown(metrics).get(rival := best_baseline(metrics) or ""):
+            gained = estimate(gain["mean"], gain["ci95"])
+            own += f" Over the best simple rule, {rival}, it gains {gained}."
+        said.insert(bool(summary["diverged"]), own)
+    return " ".join(said)
 
 
 def run_tables(metrics: Record) -> list[Table]:
-    """The agent beside the reference and the simple hedges."""
-    summary = metrics["summary"]
-    agent = f"{_agent_name(metrics)}, mean of {summary['seeds'] - summary['diverged']}"
+    """The agent beside the reference and the simple rules."""
+    summary, main = metrics["summary"], _headline(metrics)
+    done = summary["seeds"] - summary["diverged"]
+    agent = with_divergence(_agent_name(metrics) + f", mean of {done}" * bool(done), summary)
 
     def rows(names: Sequence[str]) -> list[list[str]]:
         seeds = [
@@ -78,13 +130,13 @@ def run_tables(metrics: Record) -> list[Table]:
         ]
         return [
             [agent, *_over_seeds(summary, names)],
-            *(seeds if names == _HEADLINE and len(seeds) <= 10 else []),
+            *(seeds if names == main and len(seeds) <= 10 else []),
             *_rules(metrics, names),
         ]
 
-    headline = rows(_HEADLINE)
+    headline = rows(main)
     if log := metrics.get("log"):
-        headline.append(["logging policy, in its log", *_over_seeds(log, _HEADLINE)])
+        headline.append(["logging policy, in its log", *_over_seeds(log, main)])
     note = (
         f"Intervals are 95%: over common test paths, and for the mean over its seeds too. "
         f"{_about_the_optimum(metrics)}"
@@ -97,22 +149,24 @@ def run_tables(metrics: Record) -> list[Table]:
     if metrics["uses_hint"]:
         note += " The networks were given a known rule as a hint."
     if summary["diverged"]:
-        note += f" {summary['diverged']} of {summary['seeds']} seeds diverged and are in no mean."
+        note += " Seeds that diverged are in no mean."
     particular = [
         [MEASURES[name].label, *_over_seeds(summary, [name])]
         for name in shown_in("own")
         if summary.get(name, {}).get("mean") is not None
     ]
-    risks = [
-        n
-        for n in shown_in("risk")
-        if any(t.get(n) is not None for t in fixed_rules(metrics).values())
+    players = [*fixed_rules(metrics).values(), *(run["test"] for run in metrics["runs"])]
+    risks = [name for name in shown_in("risk") if any(test.get(name) for test in players)]
+    paired = "Each is a difference on common paths, so its interval is the one to judge by."
+    if metrics["payoff_over"] and None in next(iter(metrics["payoff_over"].values()))["ci95"]:
+        paired += " With one seed it covers the paths alone."
+    shown = [
+        Table("Test results", ["", *labels(main)], headline, note),
+        _gain_table(gains_shown(metrics), paired, summary["diverged"]),
+        Table("Risk", ["", *labels(risks)], rows(risks) if risks else []),
+        Table("This agent's own measures", ["", agent], particular),
     ]
-    return [
-        Table("Test results", ["", *labels(_HEADLINE)], headline, note),
-        Table("Risk", ["", *labels(risks)], rows(risks)),
-        *([Table("This agent's own measures", ["", agent], particular)] if particular else []),
-    ]
+    return [table for table in shown if table.rows]
 
 
 def solution_table(solution: Record) -> Table:
@@ -142,21 +196,31 @@ def solution_table(solution: Record) -> Table:
 
 def comparison_table(comparison: Record) -> Table:
     first, second = comparison["first"], comparison["second"]
-    parts = ("", "_over_seeds", "_over_paths")
+    overs = {"": "difference", "_over_seeds": "over seeds alone", "_over_paths": "over paths alone"}
+    if None in comparison["difference"]["payoff"]["ci95"]:  # one seed says nothing of others
+        overs = {"_over_paths": "difference, over paths alone"}
     rows = [
         [
             MEASURES[name].label,
             number(first["summary"][name]["mean"]),
             number(second["summary"][name]["mean"]),
-            *(estimate(difference["mean"], difference[f"ci95{over}"]) for over in parts),
+            *(estimate(difference["mean"], difference[f"ci95{over}"]) for over in overs),
         ]
         for name, difference in comparison["difference"].items()
-        if name != "lq_loss" and difference["mean"] is not None
+        if MEASURES[name].shown and difference["mean"] is not None
     ]
-    note = f"First: {first['folder']}. Second: {second['folder']}. ± is a 95% interval."
-    if diverged := first["diverged"] + second["diverged"]:
-        note += f" {diverged} diverged seeds are left out."
-    header = ["", "first", "second", "difference", "over seeds alone", "over paths alone"]
+    names = [
+        with_divergence(
+            side["folder"] or side["rule"], side | {"seeds": len(side["seeds"]) + side["diverged"]}
+        )
+        for side in (first, second)
+    ]
+    note = f"First: {names[0]}. Second: {names[1]}. ± is a 95% interval."
+    if first["diverged"] + second["diverged"]:
+        note += " Seeds that diverged are in no mean, which flatters their side."
+    if comparison["answer_withheld"]:
+        note += f" No regret is reported. {comparison['answer_withheld']}"
+    header = ["", "first", "second", *overs.values()]
     return Table(f"First less second, on {comparison['paths']:,} common paths", header, rows, note)
 
 
@@ -181,10 +245,16 @@ def _ranking_table(title: str, diagnosis: Record, note: str) -> Table:
 
 
 def audit_tables(audit: Record) -> list[Table]:
-    header = ["", *labels(_HEADLINE)]
-    rows = [_over_paths("your policy", audit["test"], _HEADLINE), *_rules(audit, _HEADLINE)]
-    note = f"± is a 95% interval over common test paths. {_about_the_optimum(audit)}"
-    shown = [Table("Test results", header, rows, note)]
+    main, note = _headline(audit), "± is a 95% interval over common test paths."
+    rows = [_over_paths("your policy", audit["test"], main), *_rules(audit, main)]
+    said = [note, _about_the_optimum(audit), audit["answer_withheld"]]
+    if hidden := audit["sees_hidden"]:
+        said.append(f"Your policy saw {', '.join(hidden)}, which this game hides from learners.")
+    shown = [
+        Table("Test results", ["", *labels(main)], rows, " ".join(filter(None, said))),
+        _gain_table(audit["payoff_over"], ""),
+    ]
+
     if audit["gains"] and (worst := audit["gains"]["worst"]):
         rows = [list(map(number, error.values())) for error in worst[:10]]
         shown.append(Table("Where each gain is most wrong", list(worst[0]), rows))

@@ -53,6 +53,10 @@ class Policy(struct.PyTreeNode, kw_only=True):
         """For standard normal `noise` in the shape of an action."""
         return self.act(carry, observation)
 
+    def propose_action(self, carry: PyTree, observation: jax.Array) -> tuple[PyTree, jax.Array]:
+        """Like `act`, but it may leave the clipping to the game."""
+        return self.act(carry, observation)
+
     def sample(
         self, carry: PyTree, observation: jax.Array, key: jax.Array
     ) -> tuple[PyTree, jax.Array]:
@@ -95,6 +99,9 @@ class LinearPolicy(Policy):
 
     def act(self, carry: PyTree, observation: jax.Array) -> tuple[PyTree, jax.Array]:
         return carry, clip(self.action(self.columns(observation)), self.bounds)
+
+    def propose_action(self, carry: PyTree, observation: jax.Array) -> tuple[PyTree, jax.Array]:
+        return carry, self.action(self.columns(observation))
 
     def within(self, bounds: Bounds | None) -> Self:
         return self.replace(bounds=bounds)

@@ -1,5 +1,6 @@
 """The simulator one step at a time, for code that cannot run inside a compiled loop."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ import numpy as np
 from brokerjax.game.base import RewardForm
 from brokerjax.game.dynamics import Dynamics, State
 from brokerjax.game.observation import observe
-from brokerjax.pytrees import row_of
+from brokerjax.pytrees import row_of, take
+from brokerjax.settings import PyTree
 
 
 class Moment(NamedTuple):
@@ -41,6 +43,12 @@ def proceed(
     return Moment(number + 1, after), observe(names, dynamics, number + 1, after), reward
 
 
+def _one_path(step: Callable[..., PyTree], now: Moment, inputs: jax.Array) -> PyTree:
+    widened = jax.tree.map(lambda leaf: leaf[..., None], (now.state, inputs))
+    after, outputs = step(now._replace(state=widened[0]), widened[1])
+    return after._replace(state=take(after.state, (..., 0))), outputs[..., 0]
+
+
 class Stepper:
     """`proceed` for a caller with NumPy arrays, who pays for each array that a call takes.
 
@@ -50,6 +58,7 @@ class Stepper:
     def __init__(self, dynamics: Dynamics, names: tuple[str, ...], form: RewardForm) -> None:
         self.dynamics, self.names, self._form = dynamics, names, form
         self._step = jax.jit(self._joined)
+        self._step_apart = jax.jit(jax.vmap(partial(_one_path, self._joined), -1, -1))
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.dynamics, self.names, self._form)
@@ -66,6 +75,8 @@ class Stepper:
     def proceed(
         self, now: Moment, action: np.ndarray, shock: np.ndarray
     ) -> tuple[Moment, np.ndarray, np.ndarray]:
-        now, outputs = self._step(now, np.concatenate([action.T, shock], dtype=np.float32))
+        """Paths may each be at their own step, if `now` has a number for each."""
+        step = self._step_apart if now.number.ndim else self._step
+        now, outputs = step(now, np.concatenate([action.T, shock], dtype=np.float32))
         found = np.array(outputs, np.float32)
         return now, found[:-1].T, found[-1]

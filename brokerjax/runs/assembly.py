@@ -80,4 +80,4 @@ def task_of(config: Config) -> Task:
     """The task of seed 0. Raises `InputError` if the game or the training reward has no optimum."""
     game, training = prepared(config.game).checked(), prepared(config.training_game)
     training.check_reward(config.agent.training_return.reward)
-    return Task(np.uint32(0), agent_of(config), training.problem, game.problem)
+    return Task(np.uint32(0), agent_of(config), training.problem, game.problem, game.floor)

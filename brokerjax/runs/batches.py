@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from brokerjax.agents.settings.common import GradientSettings
 from brokerjax.agents.settings.on_policy import PPOSettings
+from brokerjax.compute.limits import spare_files
 from brokerjax.compute.sharding import Spread
 from brokerjax.config.schema import Config, EngineName
 from brokerjax.errors import InputError
@@ -52,6 +53,8 @@ def in_batches(plans: Sequence[RunPlan], hardware: Hardware) -> list[list[Run]]:
     """Of one shape. This ignores what is finished, so a resumed command forms the same batches."""
     runs = [Run(plan, seed) for plan in plans for seed in plan.config.seeds]
     most = _CPU_RUNS_PER_DEVICE * len(hardware.devices) if hardware.is_cpu else len(runs)
+    # Each point in a batch holds its lock open, and the batch may begin and end within one.
+    most = min(most, max(1, (spare_files() - 1) * min(len(plan.config.seeds) for plan in plans)))
     size = -(-len(runs) // -(-len(runs) // most))
     return [runs[first : first + size] for first in range(0, len(runs), size)]
 

@@ -8,14 +8,18 @@ from typing import NamedTuple
 
 from brokerjax import user_code
 from brokerjax.config.building import code_of
+from brokerjax.config.schema import Config
 from brokerjax.errors import InputError
 from brokerjax.pytrees import static_part
+from brokerjax.rollout.policy import Policy
 from brokerjax.runs import batches
 from brokerjax.runs.batches import Run
 from brokerjax.runs.diagnosis import kept_diagnosis, needs_diagnosis
+from brokerjax.runs.fingerprints import notice_edits, refuse_other_game
 from brokerjax.runs.hardware import Hardware, announced_hardware
 from brokerjax.runs.point import OpenFolder, Point, record_failure
 from brokerjax.runs.progress import announce, progress_bar
+from brokerjax.runs.records import tested_rules
 from brokerjax.runs.scoring import prepare_scoring
 from brokerjax.runs.trainer import BatchTrainer
 from brokerjax.store.files import exclusive
@@ -67,29 +71,56 @@ def planned(plans: Sequence[RunPlan], hardware: Hardware, on_error: OnError) -> 
             yield Batch(label, runs, batches.loop_for(point.config, width, engine, hardware))
 
 
+def _refuse_peeking(config: Config, policy: Policy) -> None:
+    hidden = [name for name in policy.observation_names if name in config.game.hidden_names]
+    if hidden and not config.agent.uses_reference:
+        raise InputError(
+            f"The policy of {config.agent.name} observes {hidden[0]}, which {config.game.name} "
+            "hides from learners. Leave it out, or give the agent `uses_reference`."
+        )
+
+
 def _train(batch: Batch, hardware: Hardware, on_error: OnError) -> None:
     (label, waiting, loop), began, first = batch, time.perf_counter(), batch.runs[0][0]
     with progress_bar(label, loop.schedule.updates) as show:
         show(0, "compiling")
         while runs := waiting:
+            taken, refused = len(runs), dict[Point, Exception]()
             try:
                 shapes = loop.prepare(first.task, first.log and first.log.log).result
+                _refuse_peeking(first.config, shapes.best_policy)
                 prepare_scoring(shapes.best_policy, [point.config for point, _ in runs], hardware)
                 loop = batches.within_memory(loop, first, hardware)
-                runs, opened = runs[: loop.width], {}
+                runs, taken, opened = runs[: loop.width], loop.width, {}
                 with ExitStack() as locks:
                     for point in dict.fromkeys(point for point, _ in runs):
-                        locks.enter_context(exclusive(point.folder.path))
-                        opened[point] = OpenFolder(point, loop.schedule)
-                    trainer = BatchTrainer([(opened[p], seed) for p, seed in runs], loop, hardware)
-                    trainer.run(show, began)
+                        try:
+                            rules = tested_rules(point.config, hardware)
+                        except InputError as error:
+                            refused[point] = error
+                        else:
+                            locks.enter_context(exclusive(point.folder.path))
+                            opened[point] = OpenFolder(point, loop.schedule, rules)
+                    if sound := [(opened[point], seed) for point, seed in runs if point in opened]:
+                        BatchTrainer(sound, loop, hardware).run(show, began)
             except OSError:
                 raise  # a full disk would fail every later point too
             except Exception as error:
-                left = _unfinished([Run(point.plan, seed) for point, seed in runs])
-                for plan in dict.fromkeys(run.plan for run in left):
-                    on_error(plan, error)
-            waiting, began = waiting[len(runs) :], time.perf_counter()
+                left = {run.plan for run in _unfinished([Run(p.plan, seed) for p, seed in runs])}
+                refused = {point: error for point, _ in runs if point.plan in left} | refused
+            for point, cause in refused.items():
+                on_error(point.plan, cause)
+            waiting, began = waiting[taken:], time.perf_counter()
+
+
+def refuse_other_code(plans: Sequence[RunPlan]) -> None:
+    """Users' code must be what each folder began with. This imports it."""
+    for plan in plans:
+        plan.folder.refuse_other_code(code_of(plan.config))
+    user_code.named_by_user(code := dict.fromkeys(n for p in plans for n in code_of(p.config)))
+    notice_edits((plan.config.game for plan in plans), code)
+    for plan in plans:
+        refuse_other_game(plan.folder, plan.config.game)
 
 
 def _admitted(plans: Sequence[RunPlan]) -> Hardware:
@@ -97,9 +128,11 @@ def _admitted(plans: Sequence[RunPlan]) -> Hardware:
     if any(p.config.logging.tensorboard for p in plans) and not find_spec("tensorboardX"):
         raise InputError("logging.tensorboard needs the `tensorboard` extra. Install it first.")
     hardware = announced_hardware(plans[0].config)
-    for plan in plans:
-        plan.folder.refuse_other_code(code := code_of(plan.config))
-        user_code.named_by_user(code)
+    refuse_other_code(plans)
+    config = plans[0].config
+    if config.training.steps not in (None, steps := config.training_game.steps):
+        announce(f"training.steps does not suit {config.game.name}, which trains on {steps}.")
+
     return hardware
 
 
@@ -110,6 +143,7 @@ def execute_alone(plan: RunPlan) -> None:
         raise error
 
     hardware = _admitted([plan])
+    plan.clear_failure()
     if plan.path.exists():
         with exclusive(plan.path):  # another process is reported now, not after compiling
             if plan.is_finished():

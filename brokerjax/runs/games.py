@@ -6,6 +6,7 @@ from brokerjax.broker.game import Broker
 from brokerjax.broker.prepared import PreparedBroker
 from brokerjax.exact.answers import NoAnswer
 from brokerjax.game.base import Game
+from brokerjax.game.dynamics import clock
 from brokerjax.games.gymnax import GymnaxDynamics, GymnaxGame
 from brokerjax.training.prepared import PreparedGame
 
@@ -16,7 +17,7 @@ class _PreparedGymnax(PreparedGame):
 
     @cached_property
     def dynamics(self) -> GymnaxDynamics:
-        return GymnaxDynamics(self.game)
+        return GymnaxDynamics(self.game, times=clock(self.game))
 
 
 def prepared(game: Game) -> PreparedGame:

@@ -1,5 +1,7 @@
 """The devices that work runs on, and how much of it they can hold."""
 
+import math
+import os
 import platform
 import shutil
 import subprocess
@@ -11,7 +13,7 @@ from pathlib import Path
 
 import jax
 
-from brokerjax.compute.limits import usable_memory
+from brokerjax.compute.limits import JOBS_SHARING, usable_memory
 from brokerjax.config.schema import Config
 from brokerjax.errors import InputError
 from brokerjax.game.dynamics import Dynamics
@@ -27,10 +29,23 @@ _BYTES_A_SCORED_SHOCK = 4 * 3  # scoring keeps no episodes, only copies of their
 _GPU_UNROLL = 8
 
 
-def _card_memory(device: jax.Device) -> int:
+def _free_on_cards() -> float:
+    """Bytes on the fullest visible card. JAX knows only its own use, so the driver is asked."""
+    if not (lister := shutil.which("nvidia-smi")):
+        return math.inf
+    line = [lister, "--query-gpu=memory.free", "--format=csv,noheader,nounits"]
+    line += [f"--id={cards}"] if (cards := os.environ.get("CUDA_VISIBLE_DEVICES")) else []
+    printed = subprocess.run(line, capture_output=True, text=True, check=False).stdout
+    sizes = [int(row) * 2**20 for row in printed.splitlines() if row.strip().isdigit()]
+    return min(sizes, default=math.inf)
+
+
+def _card_memory(device: jax.Device) -> float:
     # Some allocators, such as XLA_PYTHON_CLIENT_ALLOCATOR=platform, keep no statistics.
-    if limit := (device.memory_stats() or {}).get("bytes_limit"):
-        return int(limit)
+    statistics = device.memory_stats() or {}
+    reachable = _free_on_cards() + statistics.get("pool_bytes", 0)  # its own pool is not lost to it
+    if (memory := min(statistics.get("bytes_limit") or math.inf, reachable)) < math.inf:
+        return float(memory)
     announce(
         f"The GPU's memory is unknown, so {_SMALL_CARD_GB} GB is assumed. Set training.memory_gb."
     )
@@ -60,7 +75,8 @@ class Hardware:
         if config.training.memory_gb is not None:
             return cls(tuple(devices), config.training.memory_gb * GIGABYTE)
         total = usable_memory() if devices[0].platform == "cpu" else _card_memory(devices[0])
-        return cls(tuple(devices), USABLE_SHARE * total)
+        # Jobs that start together would each find it all free.
+        return cls(tuple(devices), USABLE_SHARE * total / int(os.environ.get(JOBS_SHARING, "1")))
 
     @property
     def is_cpu(self) -> bool:

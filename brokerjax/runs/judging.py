@@ -1,5 +1,8 @@
 """Judging saved runs: `evaluate` and `compare`."""
 
+from collections.abc import Collection
+from pathlib import Path
+
 from brokerjax import user_code
 from brokerjax.config.building import (
     JUDGING_KEYS,
@@ -8,24 +11,27 @@ from brokerjax.config.building import (
     flat_keys,
     refuse_other_keys,
 )
-from brokerjax.config.names import code_named
+from brokerjax.config.names import code_named, game_code
 from brokerjax.config.schema import Config
 from brokerjax.config.sources import Flat
-from brokerjax.errors import InputError
+from brokerjax.errors import InputError, RunFailed
 from brokerjax.evaluation.contrasts import Side, difference
 from brokerjax.evaluation.measures import HEADLINE
 from brokerjax.evaluation.samples import Sample
+from brokerjax.evaluation.withholding import without_answer
 from brokerjax.rollout.randomness import Stream
+from brokerjax.runs.causes import explosion, refuse_game_fault
+from brokerjax.runs.fingerprints import notice_edits, refuse_other_game
 from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware, announced_hardware
-from brokerjax.runs.point import header
+from brokerjax.runs.records import diverged_record, done_record, header, results_of, tested_rules
 from brokerjax.runs.saved import refuse_other_shape, saved_policies
-from brokerjax.runs.scoring import baselines, frozen_scores, score_all
+from brokerjax.runs.scoring import frozen_scores, prepare_rules, score_all
 from brokerjax.settings import Record
 from brokerjax.store.folder import RunFolder
 from brokerjax.store.migrations import FORMAT_VERSION
 
-_RISKS = ("pnl_mean", "pnl_std", "pnl_worst_5_percent")
+_COMPARED = (*HEADLINE, "sample_payoff", "pnl_mean", "pnl_std", "pnl_worst_5_percent")
 
 
 def judging_config(
@@ -45,6 +51,10 @@ def judging_config(
     refuse_other_keys(overrides, adjustable)
     refuse_other_shape(stored.game, config.game)
     folder.refuse_unnamed_code(tuple(name for name in code_named(keys) if name not in named))
+    is_own_game = game_code(stored.game) == game_code(config.game)  # pieces may be swapped
+    notice_edits([stored.game] * is_own_game + [config.game], code_named(keys))
+    if is_own_game:
+        refuse_other_game(folder, stored.game)
     prepared(config.game).checked()
     return config
 
@@ -53,70 +63,105 @@ def tested(folder: RunFolder, config: Config, hardware: Hardware) -> Side:
     """The folder's policies on the test paths of a `judging_config`."""
     policies, trained = saved_policies(folder, config.game), folder.config()
     scores = score_all([(config.game, p) for p in policies.values()], Stream.TEST, config, hardware)
-    frozen, value = frozen_scores(trained, config, hardware), prepared(config.game).value
-    samples = {s: Sample(own | frozen, value) for s, own in zip(policies, scores, strict=True)}
-    return Side(samples, learns=trained.updates > 0)
-
-
-def _left_out(folder: RunFolder) -> int:
-    return len(folder.results()) - len(folder.trained_seeds())
-
-
-def _baselines(folder: RunFolder, config: Config, hardware: Hardware) -> Record:
-    """The run's own, if scoring them again would only repeat what training did."""
-    stored, trained = folder.metrics(), folder.config()
-    is_same_test = (config.game, config.evaluation) == (trained.game, trained.evaluation)
-    if is_same_test and stored["environment"] == hardware.environment() and stored["baselines"]:
-        return {part: stored[part] for part in ("reference", "baselines")}
-    return baselines(config, hardware)
+    frozen, game = frozen_scores(trained, config, hardware), prepared(config.game)
+    samples, diverged = {}, {s: run["cause"] for s, run in folder.results().items() if run["cause"]}
+    for (seed, policy), own in zip(policies.items(), scores, strict=True):
+        if (sample := Sample(own | frozen, game.value)).is_sound(game.floor):
+            samples[seed] = sample
+        else:
+            refuse_game_fault(config, hardware, policy, own)
+            diverged[seed] = explosion(config.game, sample.estimates["sample_payoff"].value)
+    return Side(samples, trained.updates > 0, diverged)
 
 
 def evaluate(folder: RunFolder, overrides: Flat) -> Record:
     config = judging_config(folder, overrides)
     hardware = announced_hardware(config)
-    side = tested(folder, config, hardware)
-    tests = {seed: sample.summary() for seed, sample in side.samples.items()}
+    with hardware.in_use():
+        prepare_rules(config, hardware)
+    side, rules = tested(folder, config, hardware), tested_rules(config, hardware)
     runs = [
-        {"seed": seed, "status": run["status"], "test": tests.get(seed, run["test"])}
-        for seed, run in folder.results().items()
+        done_record(seed, side.samples[seed], rules)
+        if seed in side.samples
+        else diverged_record(seed, side.diverged[seed])
+        for seed in folder.results()
     ]
-    counts = {"seeds": len(runs), "diverged": _left_out(folder)}
     return {
         "format_version": FORMAT_VERSION,
         **header(config, folder, hardware),
-        **_baselines(folder, config, hardware),
-        "runs": runs,
-        "summary": side.summary() | counts,
+        **results_of(
+            _still_doubted(runs, folder, config), rules, prepared(config.game).value, side.learns
+        ),
     }
 
 
-def compare(first: RunFolder, second: RunFolder, overrides: Flat) -> Record:
-    """`first` less `second`, on common paths."""
-    folders = (first, second)
-    configs = [judging_config(folder, overrides) for folder in folders]
+def _doubt(folder: RunFolder, config: Config) -> str | None:
+    """A key that has been contradicted in this market stays withheld, however few the paths."""
+    return folder.metrics()["answer_withheld"] if folder.config().game == config.game else None
+
+
+def _still_doubted(runs: list[Record], folder: RunFolder, config: Config) -> list[Record]:
+    doubt = _doubt(folder, config)
+    return [run | {"answer_withheld": run.get("answer_withheld") or doubt} for run in runs]
+
+
+def _common_config(configs: Collection[Config]) -> Config:
     games = [{f"game.{key}": value for key, value in config.game} for config in configs]
-    if changed := differences(*games):
+    if changed := differences(games[0], games[-1]):
         raise InputError(
             f"The runs were trained in different games: {'; '.join(changed)}. "
             "Add key=value to choose the one in which to compare them."
         )
-    config = max(configs, key=lambda candidate: candidate.evaluation.paths)
-    hardware = announced_hardware(config)
-    common = [own.model_copy(update={"evaluation": config.evaluation}) for own in configs]
-    sides = [tested(*pair, hardware) for pair in zip(folders, common, strict=True)]
-    described = [
-        {
-            "folder": str(folder.path),
-            "seeds": list(side.samples),
-            "diverged": _left_out(folder),
+    return max(configs, key=lambda candidate: candidate.evaluation.paths)
+
+
+def compare(first: Path, second: Path, overrides: Flat) -> Record:
+    """`first` less `second`, on common paths. One may be the name of a rule of the other's game."""
+    folders = [RunFolder(path) for path in (first, second) if RunFolder(path).config_file.exists()]
+    configs = {f.path: judging_config(f, overrides) for f in folders or [RunFolder(first)]}
+    config = _common_config(configs.values())
+    hardware, names = announced_hardware(config), prepared(config.game).rules
+
+    def side_of(path: Path) -> Side:
+        if path in configs:
+            common = configs[path].model_copy(update={"evaluation": config.evaluation})
+            if not (side := tested(RunFolder(path), common, hardware)).samples:
+                raise RunFailed(
+                    f"Every seed in {path} diverges here. {min(side.diverged.values())}"
+                )
+            return side
+        return Side({0: tested_rules(config, hardware)[str(path)]}, learns=False)
+
+    for path in (first, second):
+        if path not in configs and str(path) not in names:
+            raise InputError(
+                f"{path} is not a run folder, since it has no config.json, nor one of the game's "
+                f"rules: {', '.join(names)}."
+            )
+    sides = [side_of(first), side_of(second)]
+    doubts = [
+        *(_doubt(folder, config) for folder in folders),
+        *(
+            own.contradiction(str(p))
+            for p, side in zip((first, second), sides, strict=True)
+            for own in side.samples.values()
+        ),
+    ]
+    described = {
+        place: {
+            "folder": str(path) if path in configs else None,
+            "rule": None if path in configs else str(path),
+            "seeds": list(side.samples) if path in configs else [],
+            "diverged": len(side.diverged),
             "summary": side.summary(),
         }
-        for folder, side in zip(folders, sides, strict=True)
-    ]
+        for place, path, side in zip(("first", "second"), (first, second), sides, strict=True)
+    }
+    described["difference"] = {name: difference(sides[0], sides[1], name) for name in _COMPARED}
+    withheld = next(filter(None, doubts), None)
     return {
         "format_version": FORMAT_VERSION,
         "paths": config.evaluation.paths,
-        "first": described[0],
-        "second": described[1],
-        "difference": {name: difference(sides[0], sides[1], name) for name in (*HEADLINE, *_RISKS)},
+        "answer_withheld": withheld,
+        **(without_answer(described) if withheld else described),
     }

@@ -5,20 +5,20 @@ from typing import Self
 
 import numpy as np
 
-from brokerjax.config.broker_keys import gives_hint
 from brokerjax.config.schema import Config
-from brokerjax.evaluation.statistics import summarise_seeds
 from brokerjax.exact.answers import LinearAnswer
 from brokerjax.runs.assembly import task_of
+from brokerjax.runs.fingerprints import fingerprint
+from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware
 from brokerjax.runs.logs import LoadedLog, load_log
-from brokerjax.runs.scoring import baselines
+from brokerjax.runs.records import Rules, header, results_of, summary_of
 from brokerjax.runs.starts import check_start, copy_start
 from brokerjax.settings import Record
 from brokerjax.store.arrays import Arrays, read_checkpoint, write_checkpoint
 from brokerjax.store.curves import curve_of, progress_rows, write_tensorboard
 from brokerjax.store.files import write_document
-from brokerjax.store.folder import RunFolder, RunPlan
+from brokerjax.store.folder import RunFolder, RunPlan, status_of
 from brokerjax.training.loop import Schedule, Task
 
 CLOCKS = ("compile_seconds", "train_seconds")
@@ -46,15 +46,11 @@ class Point:
 class OpenFolder:
     """A point whose folder this process has locked."""
 
-    def __init__(self, point: Point, schedule: Schedule) -> None:
-        self.folder, self.task, self.log, self.schedule = (
-            point.folder,
-            point.task,
-            point.log,
-            schedule,
-        )
+    def __init__(self, point: Point, schedule: Schedule, rules: Rules) -> None:
+        self.folder, self.task, self.log = point.folder, point.task, point.log
+        self.schedule, self.rules = schedule, rules
         self.config = self.folder.admit(point.config)  # another process may have added seeds
-        self.folder.write_config(self.config, schedule.engine.name)
+        self.folder.write_config(self.config, schedule.engine.name, fingerprint(self.config.game))
         copy_start(RunPlan(self.config, self.folder.path))
         if self.log is not None:
             write_document(self.folder.log_file, self.log.description)
@@ -98,17 +94,20 @@ class OpenFolder:
 
     def write_metrics(self, hardware: Hardware) -> None:
         runs = [self.results[seed] for seed in self.config.seeds if seed in self.results]
-        done = [run for run in runs if run["status"] == "done"]
-        status = "done" if len(done) == len(runs) else "diverged"
+        found = results_of(
+            runs, self.rules, prepared(self.config.game).value, self.config.updates > 0
+        )
+        if found["answer_withheld"]:
+            self.results, self._periods_logged = {run["seed"]: run for run in found["runs"]}, {}
+            self.log_progress(append=False)
+
         seconds = sum(run["timing"]["train_seconds"] for run in runs)
         transitions = sum(run["transitions"] for run in runs)
         document = {
-            "status": status if len(runs) == len(self.config.seeds) else "running",
+            "status": status_of(runs, self.config.seeds),
             **header(self.config, self.folder, hardware),
-            **baselines(self.config, hardware),
             "log": self.folder.log(),
-            "runs": runs,
-            "summary": _summary(runs, self.config),
+            **found,
             "timing": {
                 "compile_seconds": sum(run["timing"]["compile_seconds"] for run in runs),
                 "train_seconds": seconds,
@@ -118,44 +117,17 @@ class OpenFolder:
         write_document(self.folder.metrics_file, document)
 
 
-def header(config: Config, folder: RunFolder, hardware: Hardware) -> Record:
-    start = folder.started_from()
-    return {
-        "config": config.model_dump(mode="json"),
-        "environment": hardware.environment(),
-        "uses_reference": config.agent.uses_reference or bool(start and start["uses_reference"]),
-        "uses_model": config.agent.uses_model or bool(start and start["uses_model"]),
-        "started_from": start,
-        "uses_hint": gives_hint(config.agent),
-    }
-
-
-def _measures(run: Record) -> Record:
-    """What the summary describes, in the form of a test."""
-    test, last = run["test"], run.get("last_test") or {}
-    own = {name: run[name] for name in ("validation_payoff", "exploration_cost")}
-    intervals = {"validation_payoff": run.get("validation_payoff_ci95") or [None, None]}
-    for name in ("payoff", "regret", "lq_loss") if last and run["selection_transitions"] else ():
-        own[f"last_{name}"], intervals[f"last_{name}"] = last[name], last["ci95"][name]
-    return test | own | {"ci95": test["ci95"] | intervals}
-
-
-def _summary(runs: list[Record], config: Config) -> Record:
-    measures = [_measures(run) for run in runs if run["status"] == "done"]
-    counts = {"seeds": len(runs), "diverged": len(runs) - len(measures)}
-    return summarise_seeds(measures, learns=config.updates > 0) | counts
-
-
 def record_failure(plan: RunPlan, error: Exception, hardware: Hardware) -> None:
     """Mark a locked point as failed, keeping the results of any seeds that did finish."""
     folder = plan.folder
     config = folder.admit(plan.config)
-    folder.write_config(config, folder.engine())
+    if not folder.config_file.exists():  # a seed that never began does not join the stored ones
+        folder.write_config(config, None, None)
     nothing_yet: Record = {
-        "reference": None,
-        "baselines": None,
+        **dict.fromkeys(["answer_withheld", "reference", "baselines"]),
         "runs": [],
-        "summary": _summary([], config),
+        "summary": summary_of([], learns=True),
+        "payoff_over": {},
         "timing": dict.fromkeys(["compile_seconds", "train_seconds", "transitions_per_second"]),
     }
     stored = folder.metrics() if folder.metrics_file.exists() else nothing_yet

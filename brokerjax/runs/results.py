@@ -6,17 +6,19 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from brokerjax.evaluation.measures import HEADLINE
 from brokerjax.evaluation.offline import against_log
 from brokerjax.evaluation.samples import Sample
 from brokerjax.evaluation.statistics import describe
+from brokerjax.networks.policy import NetworkPolicy
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, stream_key
+from brokerjax.runs.causes import cause_of_divergence
 from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware
 from brokerjax.runs.point import CLOCKS, OpenFolder
+from brokerjax.runs.records import diverged_record, done_record
 from brokerjax.runs.scoring import frozen_scores, score_all
-from brokerjax.settings import Record
+from brokerjax.settings import PyTree, Record
 from brokerjax.store.arrays import write_policy
 from brokerjax.training.loop import RunState, Task
 
@@ -25,6 +27,7 @@ class Trained(NamedTuple):
     point: OpenFolder
     seed: int
     task: Task
+    start: Policy
     state: RunState
 
 
@@ -35,16 +38,18 @@ class _Candidate(NamedTuple):
 
 
 def _candidates(runs: Sequence[Trained]) -> list[_Candidate]:
-    """Each run's last policy, and its best so far if that is another.
+    """Each run's last policy, its best so far if that is another, and one that it started from.
 
     An offline run keeps its last, since a desk would have no simulator to choose with.
     """
     found = []
-    for index, (point, _, task, state) in enumerate(runs):
+    for index, (point, _, task, start, state) in enumerate(runs):
         if not state.diverged:
             found.append(_Candidate(index, task.agent.policy(state.agent), int(state.updates_done)))
             if point.log is None and 0 < state.best_update < state.updates_done:
                 found.append(_Candidate(index, state.best_policy, int(state.best_update)))
+            if point.log is None and point.config.training.start_from is not None:
+                found.append(_Candidate(index, start, 0))
     return found
 
 
@@ -60,20 +65,37 @@ def choose(payoffs: Mapping[int, np.ndarray]) -> int | None:
     return next(iter(sound), None)
 
 
-def _unscored(run: Trained, candidates: int) -> Record:
-    """A run's entry in metrics.json, as it stays if the run has diverged."""
-    point, seed, task, state = run
+def _chosen(run: Trained, updates: Mapping[int, int], payoffs: Sequence[np.ndarray]) -> int | None:
+    """Of the run's candidates, each given with its update. A start has to be beaten."""
+    # A seed that is scored again keeps the policy that was chosen for it.
+    earlier = run.point.results.get(run.seed, {}).get("chosen_update")
+    allowed = [i for i in updates if updates[i] == earlier] or list(updates)
+    starts = allowed[1:][-1:] if allowed and updates[allowed[-1]] == 0 else []
+    best = choose({i: payoffs[i] for i in allowed if i not in starts})
+    return None if best is None else max([best, *starts], key=lambda i: payoffs[i].mean())
+
+
+def _never_moved(run: Trained) -> bool:
+    def acting_part(policy: Policy) -> list[PyTree]:
+        weights = policy.weights if isinstance(policy, NetworkPolicy) else None
+        return jax.tree.leaves(policy if weights is None else weights.actor or weights)
+
+    ends = (acting_part(own) for own in (run.start, run.task.agent.policy(run.state.agent)))
+    return bool(run.state.updates_done) and all(map(np.array_equal, *ends))
+
+
+def _training_record(run: Trained, candidates: int) -> Record:
+    """The part of a run's entry in metrics.json that needs no test."""
+    point, seed, task, _, state = run
     config, curve = point.config, point.curve(seed)
     paths = len(curve["update"]) * config.evaluation.validation_paths
     paths += candidates * config.evaluation.selection_paths
     chooses = config.updates and not config.agent.uses_log
     cost = np.sum(state.exploration_costs, dtype=np.float64)
     return {
-        "seed": seed,
-        "status": "diverged",
         "transitions": int(state.updates_done) * config.transitions_per_update,
         "selection_transitions": paths * config.game.steps if chooses else 0,
-        "test": dict.fromkeys(HEADLINE),
+        "untrained": _never_moved(run),
         "last_test": None,
         "chosen_update": None,
         "validation_payoff": None,
@@ -105,12 +127,11 @@ def record_results(runs: Sequence[Trained], hardware: Hardware) -> None:
     entries = [(runs[c.run].point.config.game, c.policy) for c in candidates]
     validated = [s["payoff"] for s in score_all(entries, Stream.VALIDATION, config, hardware)]
     rivals = [[i for i, c in enumerate(candidates) if c.run == index] for index in range(len(runs))]
-    chosen = []
-    for run, own in zip(runs, rivals, strict=True):
-        # A seed that is scored again keeps the policy that was chosen for it.
-        earlier = run.point.results.get(run.seed, {}).get("chosen_update")
-        allowed = [i for i in own if candidates[i].update == earlier] or own
-        chosen.append(choose({i: validated[i] for i in allowed}))
+    chosen = [
+        _chosen(run, {i: candidates[i].update for i in own}, validated)
+        for run, own in zip(runs, rivals, strict=True)
+    ]
+
     shown = [
         i for own, best in zip(rivals, chosen, strict=True) for i in own if i in (own[0], best)
     ]
@@ -118,20 +139,34 @@ def record_results(runs: Sequence[Trained], hardware: Hardware) -> None:
     tested = dict(zip(shown, scores, strict=True))
     frozen = {p: frozen_scores(p.config, p.config, hardware) for p in {r.point for r in runs}}
     for run, own, best in zip(runs, rivals, chosen, strict=True):
-        result, value = _unscored(run, len(own)), prepared(run.point.config.game).value
-        tests = {
-            i: Sample(tested[i] | frozen[run.point], value).summary() for i in own if i in tested
+        point, result = run.point, _training_record(run, len(own))
+        value = prepared(point.config.game).value
+        tests = {i: Sample(tested[i] | frozen[point], value) for i in own if i in tested}
+        if best is None or not tests[best].is_sound(run.task.floor):
+            policy, payoffs = (
+                run.task.agent.policy(run.state.agent),
+                result["curve"]["validation_payoff"],
+            )
+            payoff = np.append(np.nan, payoffs)[-1]
+            if best is not None:
+                policy, payoff = (
+                    candidates[best].policy,
+                    tests[best].estimates["sample_payoff"].value,
+                )
+            cause = cause_of_divergence(point.config, policy, payoff, int(run.state.updates_done))
+            point.record(diverged_record(run.seed, cause) | result)
+            continue
+        (_, policy, update), done = (
+            candidates[best],
+            done_record(run.seed, tests[best], point.rules),
+        )
+        validation = Sample({"payoff": validated[best]}).summary()
+        write_policy(point.folder.policy_file(run.seed), policy)
+        result |= {
+            "test": _with_offline_measures(done["test"], run, policy),
+            "last_test": tests[own[0]].summary(),
+            "chosen_update": update,
+            "validation_payoff": validation["payoff"],
+            "validation_payoff_ci95": validation["ci95"]["payoff"],
         }
-        if best is not None and np.isfinite(tests[best]["payoff"]):
-            (_, policy, update), test = candidates[best], tests[best]
-            validation = Sample({"payoff": validated[best]}).summary()
-            write_policy(run.point.folder.policy_file(run.seed), policy)
-            result |= {
-                "status": "done",
-                "test": _with_offline_measures(test, run, policy),
-                "last_test": tests[own[0]],
-                "chosen_update": update,
-                "validation_payoff": validation["payoff"],
-                "validation_payoff_ci95": validation["ci95"]["payoff"],
-            }
-        run.point.record(result)
+        point.record(done | result)

@@ -109,9 +109,10 @@ class LoadedPolicy:
         return self._call("act", carry, observation)
 
     def in_market(self, game: Game) -> "LoadedPolicy":
-        """As `evaluate` would play it in `game`, which gives it the price's change."""
+        """As `evaluate` would play it in `game`, which clips and gives it the price's change."""
         policy = in_market(self._policy, self._trained, game)
         moved = LoadedPolicy(policy, *self._stored)
+        moved._methods["act"] = jax.jit(partial(_as_users_call, moved._policy.propose_action))
         moved.observation_names, moved._origin = self._policy.observation_names, None
         return moved
 

@@ -13,9 +13,7 @@ from brokerjax.agents.settings.model_based import SupervisedSettings
 from brokerjax.compute.programs import Prepared, program
 from brokerjax.compute.sharding import Spread, map_rows
 from brokerjax.config.schema import Config
-from brokerjax.evaluation.measures import HEADLINE
 from brokerjax.evaluation.paths import PathScores, held_out_error, score_shocks
-from brokerjax.evaluation.samples import Sample
 from brokerjax.evaluation.tail import Tail, shift, shifted_paths
 from brokerjax.game.base import Game
 from brokerjax.game.dynamics import Dynamics
@@ -25,7 +23,8 @@ from brokerjax.rollout.randomness import Stream, game_shocks, stream_key
 from brokerjax.runs.assembly import frozen_policy
 from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware
-from brokerjax.settings import PyTree, Record
+from brokerjax.settings import PyTree
+from brokerjax.training.prepared import PreparedGame
 
 _BRIEF_STEPS = 20_000_000  # simulated in less time than they take to compile
 _MOST_GPU_POLICIES = 512  # side by side on one card
@@ -68,6 +67,10 @@ def weighted(tail: Tail | None, plain: int, drawn: PyTree) -> tuple[jax.Array, P
         return drawn[1], {}
     shocks, weights = shift(tail, plain, *drawn)
     return shocks, {"weight": weights, "is_plain": drawn[0] < plain}
+
+
+def draw_as_played(trial: Trial, first: jax.Array, dynamics: Dynamics, tail: Tail | None) -> PyTree:
+    return weighted(tail, trial.plain, draw(trial.block, first, dynamics, trial.stream, trial.seed))
 
 
 def _score(trial: Trial, drawn: PyTree, players: PyTree, common_tail: Tail | None) -> PathScores:
@@ -173,12 +176,12 @@ def score_all(
 def prepare_scoring(stacked: Policy, configs: Sequence[Config], hardware: Hardware) -> None:
     """Start compiling what will score a batch, given the shapes of its policies."""
     if hardware.is_cpu:  # a GPU's programs depend on how many policies there turn out to be
+        prepare_rules(configs[0], hardware)
         policy = jax.tree.map(lambda leaf: np.zeros(leaf.shape[1:], leaf.dtype), stacked)
         for stream in (Stream.VALIDATION, Stream.TEST):
             scorer_for(
                 [(own.game, policy) for own in configs], stream, configs[0], hardware
             ).prepare()
-        prepare_rules(configs[0], hardware)
 
 
 def rule_scorers(game: Game, trial: Trial, hardware: Hardware) -> dict[tuple[str, ...], Scorer]:
@@ -197,23 +200,14 @@ def prepare_rules(config: Config, hardware: Hardware) -> None:
 
 
 @lru_cache(maxsize=8)
-def _rule_scores(game: Game, trial: Trial, hardware: Hardware) -> dict[str, Scores]:
+def _rule_scores(game: PreparedGame, trial: Trial, hardware: Hardware) -> dict[str, Scores]:
     with hardware.in_use():
-        groups = rule_scorers(game, trial, hardware).items()
+        groups = rule_scorers(game.game, trial, hardware).items()
         return {k: v for names, own in groups for k, v in zip(names, own.scores(), strict=True)}
 
 
 def rule_scores(config: Config, hardware: Hardware) -> dict[str, Scores]:
-    return _rule_scores(config.game, Trial.of(Stream.TEST, config, hardware), hardware)
-
-
-def baselines(config: Config, hardware: Hardware) -> Record:
-    """The `reference` and `baselines` sections of metrics.json, on the config's test paths."""
-    scores, value = rule_scores(config, hardware), prepared(config.game).value
-    measures = {name: Sample(by_path, value).summary() for name, by_path in scores.items()}
-    unknown = dict.fromkeys(HEADLINE) | {"ci95": dict.fromkeys(HEADLINE, (None, None))}
-    reference = {"value": value, **measures.pop("reference", unknown)}
-    return {"reference": reference, "baselines": measures}
+    return _rule_scores(prepared(config.game), Trial.of(Stream.TEST, config, hardware), hardware)
 
 
 def frozen_scores(trained: Config, judged: Config, hardware: Hardware) -> Scores:

@@ -47,6 +47,17 @@ def _fits(policy: NetworkPolicy, stored: Arrays) -> bool:
     return bool(shared)
 
 
+def _is_same_source(point: RunPlan, source: RunFolder) -> bool:
+    """Whether it still has each policy that was copied from it."""
+
+    def is_kept(seed: int) -> bool:
+        files = (point.folder.start_file(seed), source.policy_file(seed))
+        copy, own = (_under("weights.", policy_arrays(f)) if f.exists() else {} for f in files)
+        return all(np.array_equal(array, own.get(name, ())) for name, array in copy.items())
+
+    return all(map(is_kept, point.config.seeds))
+
+
 def check_start(point: RunPlan, task: Task) -> None:
     """Raise `InputError` unless every seed can start as the config says."""
     if point.config.training.start_from is None or not (seeds := _uncopied(point)):
@@ -58,6 +69,11 @@ def check_start(point: RunPlan, task: Task) -> None:
     if missing := sorted(set(seeds) - set(source.trained_seeds())):
         raise InputError(
             f"{said} has no trained seed {missing[0]}. It has {source.trained_seeds()}."
+        )
+    if not _is_same_source(point, source):
+        raise InputError(
+            f"{said} is no longer the run that the other seeds in {point.path} started from. "
+            "Restore that run, or choose another --out."
         )
     there, here = source.keys(), flat_keys(point.config)
     changed = differences(*({k: s[k] for k in s if k.startswith(_MEANING)} for s in (there, here)))

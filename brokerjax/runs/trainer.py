@@ -40,28 +40,39 @@ class BatchTrainer:
 
     def run(self, show: Show, compiling_since: float) -> None:
         tasks = self._loop.spread.place(self._tasks, self._loop.width)
-        states = self._resume(jax.device_get(self._loop.start(tasks, self._log)))
+        starts = self._starts(jax.device_get(self._loop.start(tasks, self._log)))
+        states = self._resume(starts)
         self._charge("compile_seconds", compiling_since)
         batch = self._train(tasks, self._loop.spread.place(states, self._loop.width), show)
         show(self._schedule.updates, "scoring")
-        own = enumerate(zip(self._runs, self._tasks, strict=True))
-        record_results(
-            [Trained(*run, task, take(batch, i)) for i, (run, task) in own], self._hardware
-        )
+        trained = [
+            Trained(*run, self._tasks[i], starts[i].best_policy, take(batch, i))
+            for i, run in enumerate(self._runs)
+        ]
+        record_results(trained, self._hardware)
+
         for point in self._points:
             point.write_metrics(self._hardware)
 
-    def _resume(self, fresh: RunState) -> list[RunState]:
-        example = take(fresh, 0)
+    def _starts(self, fresh: RunState) -> list[RunState]:
+        return [
+            take(fresh, index)
+            if point.config.training.start_from is None
+            else with_its_weights(
+                take(fresh, index), self._tasks[index], point.folder.start_file(seed)
+            )
+            for index, (point, seed) in enumerate(self._runs)
+        ]
+
+    def _resume(self, starts: Sequence[RunState]) -> list[RunState]:
+        example = starts[0]
+
         names = [*named_arrays(example), *CLOCKS]
         for point in self._points:  # all its seeds are stored together, so under the same names
             for seed, arrays in point.states.items():
                 point.states[seed] = {name: arrays[name] for name in names if name in arrays}
-        for index, (point, seed) in enumerate(self._runs):
+        for start, (point, seed) in zip(starts, self._runs, strict=True):
             if seed not in point.states:
-                start, task = take(fresh, index), self._tasks[index]
-                if point.config.training.start_from is not None:
-                    start = with_its_weights(start, task, point.folder.start_file(seed))
                 point.states[seed] = named_arrays(start) | dict.fromkeys(CLOCKS, np.zeros(()))
         return [fill(example, p.states[seed], p.folder.checkpoints) for p, seed in self._runs]
 

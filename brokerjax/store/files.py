@@ -111,6 +111,8 @@ def exclusive(folder: Path) -> Iterator[None]:
             raise InputError(
                 f"{folder} is on a disk without flock. Choose another --out."
             ) from None
+        if error.errno in (errno.EMFILE, errno.ENFILE):  # no other folder would help
+            raise
         raise InputError(f"Cannot write to {folder}: {error}. Choose another --out.") from None
     with held:
         yield

@@ -2,6 +2,7 @@
 
 import shlex
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from brokerjax.config.validation import validate
 from brokerjax.errors import InputError
 from brokerjax.settings import Record
 from brokerjax.store.files import (
+    exclusive,
     read_document,
     refuse_foreign_folder,
     to_json,
@@ -38,6 +40,12 @@ class _Run(BaseModel):
 
 class _Runs(BaseModel):
     runs: list[_Run]
+
+
+def status_of(runs: Sequence[Record], seeds: Sequence[int]) -> str:
+    if not {run["seed"] for run in runs} >= set(seeds):
+        return "running"
+    return "done" if all(run["status"] == "done" for run in runs) else "diverged"
 
 
 @dataclass(frozen=True)
@@ -141,7 +149,7 @@ class RunFolder:
         return read_document(self.config_file).get(key) if self.config_file.exists() else None
 
     def refuse_other_code(self, references: tuple[str, ...]) -> None:
-        if edited := user_code.changed(self._noted("code") or {}, references):
+        if edited := user_code.changed(self.code_digests(), references):
             raise InputError(
                 f"{edited[0]} is not the code that {self.path} was trained with: it is missing, or "
                 "it or a file that it imports has changed. Restore it, or train in another folder."
@@ -152,13 +160,23 @@ class RunFolder:
         self.refuse_other_code(references)
         user_code.refuse_unnamed(references, self.path)
 
-    def write_config(self, config: Config, engine: EngineName | None) -> None:
+    def fingerprint(self) -> Record | None:
+        """Of what a user's game computed when training began."""
+        return self._noted("fingerprint")
+
+    def code_digests(self) -> user_code.Digests:
+        return self._noted("code") or {}
+
+    def write_config(
+        self, config: Config, engine: EngineName | None, fingerprint: Record | None
+    ) -> None:
         # Digests stay as first recorded, and a config that never trained has run no code.
-        code = {name: user_code.digest(name) for name in code_of(config) if engine}
+        code = {name: user_code.version(name) for name in code_of(config) if engine}
         stands_alone = config.game.name not in GAMES and not config.agent.uses_reference
         noted = {
             "engine": engine,
-            "code": code | (self._noted("code") or {}),
+            "code": code | self.code_digests(),
+            "fingerprint": self.fingerprint() or fingerprint,
             "outline": outline_of(config.game) if engine and stands_alone else None,
         }
         write_document(self.config_file, {"config": config.model_dump(mode="json"), **noted})
@@ -230,6 +248,16 @@ class RunPlan:
 
     def is_finished(self) -> bool:
         return self.folder.finished_seeds() >= set(self.config.seeds)
+
+    def clear_failure(self) -> None:
+        """A failure to add seeds is over once a command no longer asks for them."""
+        folder = self.folder
+        if self.is_finished() and (metrics := folder.metrics())["status"] == "failed":
+            del metrics["error"]
+            config = metrics["config"] | {"seeds": self.config.seeds}
+            status = status_of(metrics["runs"], self.config.seeds)
+            with exclusive(self.path):
+                write_document(folder.metrics_file, metrics | {"status": status, "config": config})
 
     def settled_seeds(self) -> set[int]:
         """Seeds scored in format 1 are scored again before others join their mean."""

@@ -91,13 +91,39 @@ def _from_1(name: str, document: Record) -> None:
         _add_regret(document)
 
 
+def _config_from_2(config: Record) -> None:
+    game, training = config["game"], config["training"]
+    if "informed_fee" not in game:  # other games had the broker's keys, but could not change them
+        for key in ("information", "books", "urgency", "fills", "midprice"):
+            config["agent"].get("network", {}).pop(key, None)
+    # Any game trained on any grid, and a run's later seeds must train as its first did.
+    steps = training["steps"] or game["steps"]
+    training["force_steps"] = steps != game["steps"] and (
+        steps > game["steps"] or ":" in game["name"]
+    )
+
+
+def _metrics_from_2(metrics: Record) -> None:
+    """Paths were not kept, so a gain's interval assumes that the two errors do not cancel."""
+    from brokerjax.evaluation.gains import summarise_gains, unpaired_gains  # SciPy is slow
+
+    rules = {"reference": metrics["reference"] or {}, **(metrics["baselines"] or {})}
+    for run in metrics["runs"]:
+        is_done = run["status"] == "done"
+        run |= unpaired_gains(run["test"], rules if is_done else {})
+        run |= {"cause": None if is_done else "Its weights or losses stopped being finite."}
+    learns = any(run["transitions"] for run in metrics["runs"])
+    metrics |= {"payoff_over": summarise_gains(metrics["runs"], learns), "answer_withheld": None}
+
+
 def _from_2(name: str, document: Record) -> None:
-    """Every game's networks had the broker's keys. Other games could not change them."""
     document.pop("began_in_format", None)
     for config in _configs(document):
-        if "informed_fee" not in config["game"]:
-            for key in ("information", "books", "urgency", "fills", "midprice"):
-                config.get("agent", {}).get("network", {}).pop(key, None)
+        _config_from_2(config)
+    if name == "metrics.json":
+        _metrics_from_2(document)
+    elif document.get("outline"):
+        document["outline"]["actions_are_rates"] = False
 
 
 def migrate_document(name: str, document: Record, version: int) -> None:

@@ -15,6 +15,7 @@ def outline_of(game: Game) -> Record:
     return {
         "seen_names": [name for name in game.state_names if name not in game.hidden_names],
         "action_names": list(game.action_names),
+        "actions_are_rates": game.actions_are_rates,
         "is_bounded": game.action_bounds is not None,
     }
 
@@ -25,6 +26,7 @@ def _stand_in(outline: Record, keys: list[str]) -> type[Game]:
     game = create_model("StandIn", __base__=Game, **fields)
     game.state_names, game.action_names = tuple(outline["seen_names"]), outline["action_names"]
     game.action_bounds = (-1.0, 1.0) if outline["is_bounded"] else None
+    game.actions_are_rates = outline["actions_are_rates"]
     return game
 
 

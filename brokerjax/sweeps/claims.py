@@ -9,6 +9,7 @@ import numpy as np
 
 from brokerjax.errors import InputError
 from brokerjax.evaluation.contrasts import Side, difference, ratio, ratio_over_seeds
+from brokerjax.evaluation.measures import ANY, MEASURES, NEED_ANSWER, SIZE
 from brokerjax.evaluation.statistics import Seeds, difference_over_seeds
 from brokerjax.runs.diagnosis import kept_diagnosis
 from brokerjax.runs.hardware import Hardware
@@ -30,6 +31,11 @@ def _own_paths(folder: RunFolder, source: str, path: list[str]) -> Seeds:
 
 
 def _estimate(claim: Claim, folders: list[RunFolder], test: Callable[[RunFolder], Side]) -> Record:
+    if any(folder.metrics()["answer_withheld"] for folder in folders):
+        if claim.measure.rpartition(".")[2] in NEED_ANSWER:
+            return {"mean": None, "ci95": [None, None]}
+        if claim.measure == "payoff":
+            claim = claim.model_copy(update={"measure": "sample_payoff"})
     (source, *path), metrics = claim.measure.split("."), folders[0].metrics()
     if source in ("diagnosis", "curve"):
         own, *other = (_own_paths(folder, source, path) for folder in folders)
@@ -42,7 +48,9 @@ def _estimate(claim: Claim, folders: list[RunFolder], test: Callable[[RunFolder]
     if len(folders) == 1 and claim.measure in metrics["summary"]:
         return metrics["summary"][claim.measure]
     # How the errors of two points cancel shows only path by path, so they are scored again.
-    first, *second = map(test, folders)
+    first, *second = sides = list(map(test, folders))
+    if not all(side.samples for side in sides):
+        return {"mean": None, "ci95": [None, None]}
     if not second:
         return first.summary()[claim.measure]
     return (difference if claim.minus else ratio)(first, second[0], claim.measure)
@@ -55,15 +63,29 @@ def _tested(folder: RunFolder) -> Side:
 
 def verdict(claim: Claim, low: float, high: float) -> str:
     """`yes` and `no` need the whole interval on their side."""
-    if not np.isfinite([low, high]).all():
+    if np.isnan([low, high]).any():
         return "unclear"
+    if claim.covers is not None and not low <= claim.covers <= high:
+        return "no"
     if claim.covers is not None:
-        return "yes" if low <= claim.covers <= high else "no"
+        return "yes" if np.isfinite([low, high]).all() else "unclear"
+    if (claim.above is None or claim.above < low) and (claim.below is None or high < claim.below):
+        return "yes"
     floor = -np.inf if claim.above is None else claim.above
     ceiling = np.inf if claim.below is None else claim.below
-    if floor < low and high < ceiling:
-        return "yes"
     return "no" if high <= floor or ceiling <= low else "unclear"
+
+
+def with_diverged(claim: Claim, interval: Sequence[float], diverged: Sequence[int]) -> list[float]:
+    """A seed that diverged may be as bad as can be, so the interval opens against its point."""
+    low, high = np.array(interval, float)
+    if claim.measure.startswith("reference."):
+        return [low, high]
+    limits = MEASURES[claim.measure].limits if claim.measure in MEASURES else None
+    worse = 1 if limits == SIZE else -1 if limits == ANY and not claim.over else 0
+    for direction in (own for own, count in zip((worse, -worse), diverged, strict=False) if count):
+        low, high = low if direction > 0 else -np.inf, high if direction < 0 else np.inf
+    return [low, high]
 
 
 def check_claims(claims: Sequence[Claim], points: Sequence[SweepPoint], out: Path) -> None:
@@ -85,6 +107,7 @@ def check_claims(claims: Sequence[Claim], points: Sequence[SweepPoint], out: Pat
             ours = _estimate(claim, involved, test)
         except KeyError:
             raise InputError(f"Point {claim.point} has no measure {claim.measure}.") from None
-        holds = verdict(claim, *np.array(ours["ci95"], float))
+        diverged = [metrics["summary"]["diverged"] for metrics in found]
+        holds = verdict(claim, *with_diverged(claim, ours["ci95"], diverged))
         rows.append(row | {"mean": ours["mean"], "ci95": ours["ci95"], "holds": holds})
     write_document(out / CLAIMS_FILE, {"claims": rows})

@@ -1,16 +1,19 @@
 """Spreading a sweep over machines with submitit."""
 
 import os
+import re
+import shutil
 import subprocess
 import tempfile
-import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 import submitit
 
+from brokerjax.compute.limits import JOBS_SHARING
 from brokerjax.config.building import flat_keys
 from brokerjax.config.sources import Flat
 from brokerjax.errors import InputError, RunFailed
@@ -20,26 +23,16 @@ from brokerjax.runs.progress import announce
 from brokerjax.store.folder import RunPlan
 from brokerjax.sweeps.job import Job
 from brokerjax.sweeps.profile import Profile
+from brokerjax.sweeps.watching import JOBS_FILE, Submitted, as_they_end
 
-POLL_SECONDS = 3
-# In any other state, a suspended job's included, it may yet run.
-_ENDED = (
-    "COMPLETED",
-    "FAILED",
-    "CANCELLED",
-    "TIMEOUT",
-    "NODE_FAIL",
-    "OUT_OF_MEMORY",
-    "PREEMPTED",
-    "BOOT_FAIL",
-    "DEADLINE",
-)
+_USUAL_ARRAY_LIMIT = 1001
 
 
-def _job(profile: Profile, diagnose: bool) -> Job:
+def _job(profile: Profile, together: int, diagnose: bool) -> Job:
     if profile.executor == "local":
         # submitit hides every GPU from local jobs, which would then quietly train on the CPU.
-        return Job({"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES")}, diagnose)
+        cards = os.environ.get("CUDA_VISIBLE_DEVICES")
+        return Job({"CUDA_VISIBLE_DEVICES": cards, JOBS_SHARING: str(together)}, diagnose)
     return Job({"JAX_NUM_CPU_DEVICES": None}, diagnose)  # the login node's cores are not the job's
 
 
@@ -69,38 +62,42 @@ def _executor(profile: Profile) -> submitit.Executor:
     return executor
 
 
-def _still_queued(jobs: Sequence[Any], profile: Profile) -> set[str]:
-    """Asks `squeue`, since submitit's `sacct` needs accounting, which some clusters lack."""
-    if profile.executor == "local":
-        return {job.job_id for job in jobs if not job.done()}
-    arrays = ",".join({job.job_id.partition("_")[0] for job in jobs})
-    line = ["squeue", "--noheader", "--array", "--states=all", "--format=%i %T", f"--jobs={arrays}"]
-    reply = subprocess.run(line, capture_output=True, text=True, check=False)
-    if reply.returncode and "Invalid job id" not in reply.stderr:  # the controller is busy
-        return {job.job_id for job in jobs}
-    states = dict(row.split() for row in reply.stdout.splitlines())
-    return {name for name, state in states.items() if state not in _ENDED}
+def _array_limit() -> int:
+    if not shutil.which("scontrol"):
+        return _USUAL_ARRAY_LIMIT
+    shown = subprocess.run(
+        ["scontrol", "show", "config"], capture_output=True, text=True, check=False
+    )
+    found = re.search(r"MaxArraySize\s*=\s*(\d+)", shown.stdout)
+    return max(1, int(found[1]) if found else _USUAL_ARRAY_LIMIT)
 
 
-def _wait(jobs: Sequence[Any], profile: Profile) -> list[Any]:
-    """Returns those that failed. One must look ended twice, as a requeued job briefly does."""
-    waiting, broken, was_queued = list(jobs), [], {job.job_id for job in jobs}
-    while waiting:
-        queued = _still_queued(waiting, profile)
-        for job in [job for job in waiting if job.job_id not in queued | was_queued]:
-            waiting.remove(job)
-            if job.paths.result_pickle.exists() and job.exception() is None:
-                announce(f"Job {job.job_id} ended.")
-            else:
-                announce(f"Job {job.job_id} failed or was stopped. See {job.paths.stderr}")
-                broken.append(job)
-        was_queued = queued
-        time.sleep(bool(waiting) * (POLL_SECONDS if profile.executor == "slurm" else 0.1))
-    return broken
+@contextmanager
+def _outside_any_job(profile: Profile) -> Iterator[None]:
+    """Slurm's jobs inherit nothing of a job that this command runs in. Local ones share it."""
+    names = [name for name in os.environ if name.startswith(("SLURM_CONF", "SBATCH_"))]
+    kept = {name: os.environ[name] for name in names}
+    with submitit.helpers.clean_env() if profile.executor == "slurm" else nullcontext():
+        os.environ.update(kept)
+        yield
 
 
-def launch(points: Sequence[RunPlan], profile: Profile, diagnose: bool) -> None:
+def _wait(jobs: Sequence[Any], profile: Profile, out: Path) -> Iterator[Any]:
+    """Yields those that fail."""
+    by_id = {job.job_id: job for job in jobs}
+    (submitted := Submitted(executor=profile.executor, ids=tuple(by_id))).note_in(out)
+    for job in map(by_id.__getitem__, as_they_end(submitted)):
+        if job.paths.result_pickle.exists() and job.exception() is None:
+            announce(f"Job {job.job_id} ended.")
+        else:
+            announce(f"Job {job.job_id} failed or was stopped. See {job.paths.stderr}")
+            yield job
+    (out / JOBS_FILE).unlink()
+
+
+def launch(points: Sequence[RunPlan], profile: Profile, diagnose: bool, out: Path) -> None:
     """Submit the unfinished points and wait for them. An interruption cancels the jobs."""
+
     size = profile.points_per_job
     shares = [g[first : first + size] for g in by_shape(points) for first in range(0, len(g), size)]
     sent = [
@@ -108,13 +105,16 @@ def launch(points: Sequence[RunPlan], profile: Profile, diagnose: bool) -> None:
         for share in shares
         if any(not p.is_finished() or (diagnose and needs_diagnosis(p)) for p in share)
     ]
-    executor, jobs, broken = _executor(profile), [], []
+    executor, jobs, broken = _executor(profile), list[Any](), list[Any]()
     # Slurm limits an array's parallelism itself; the local executor starts all it is given.
-    wave = profile.parallel_jobs if profile.executor == "local" else max(len(sent), 1)
+    wave = profile.parallel_jobs if profile.executor == "local" else _array_limit()
     try:
         for first in range(0, len(sent), wave):
-            jobs += executor.map_array(_job(profile, diagnose), sent[first : first + wave])
-            broken += _wait(jobs[first:], profile)
+            own = sent[first : first + wave]
+            with _outside_any_job(profile):
+                jobs += executor.map_array(_job(profile, len(own), diagnose), own)
+            broken += _wait(jobs[first:], profile, out)
+
     except submitit.core.utils.FailedJobError as error:
         raise RunFailed(f"The jobs could not be submitted: {error}") from None
     except KeyboardInterrupt:

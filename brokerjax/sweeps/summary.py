@@ -7,11 +7,14 @@ import math
 from pathlib import Path
 from typing import Any
 
+from brokerjax.config.names import code_named
 from brokerjax.config.sources import flatten
 from brokerjax.settings import Record
 from brokerjax.store.files import to_json, write_atomically
 from brokerjax.store.folder import RunFolder
+from brokerjax.store.likeness import are_alike
 from brokerjax.store.migrations import FORMAT_VERSION
+from brokerjax.store.warnings import warnings_of
 from brokerjax.sweeps.listing import folder_of, listed_points
 
 _LEADING = ("validation_payoff", "payoff", "regret", "lq_loss", "action_rmse", "exploration_cost")
@@ -52,14 +55,25 @@ def _is_ranked(row: Record) -> bool:
     return row["validation_payoff"] is not None and row["status"] != "dropped"
 
 
-def _standing(row: Record) -> tuple[bool, bool, float]:
+def _standing(row: Record) -> tuple[bool, bool, float, float]:
     # A mean over the seeds that survived flatters a point, so it ranks below every whole one.
     payoff = row["validation_payoff"]
     return (
         row["status"] == "dropped",
         row["status"] != "done",
+        row["diverged"] / row["seeds"] if row["seeds"] else math.inf,
         math.inf if payoff is None else -payoff,
     )
+
+
+def _is_one_game(first: RunFolder, second: RunFolder) -> bool:
+    """For equal `game` keys. Without both fingerprints, the digests of its source have to do."""
+    if (own := first.fingerprint()) and (theirs := second.fingerprint()):
+        return are_alike(own, theirs)
+    digests = first.code_digests(), second.code_digests()
+    shared = digests[0].keys() & digests[1].keys()
+    names = code_named({k: v for k, v in first.keys().items() if "game." in k}) if shared else ()
+    return all(digests[0][name] == digests[1][name] for name in names if name in shared)
 
 
 def summary_rows(out: Path, points: list[Record] | None = None) -> list[Record]:
@@ -67,6 +81,7 @@ def summary_rows(out: Path, points: list[Record] | None = None) -> list[Record]:
     points = points or listed_points(out)
     swept = dict.fromkeys(key for point in points for key in point["values"])
     by_game: dict[str, list[Record]] = {}
+    versions: dict[str, list[RunFolder]] = {}
     for point in points:
         folder = RunFolder(out / folder_of(point))
         metrics = folder.metrics() if folder.metrics_file.exists() else {}
@@ -92,12 +107,18 @@ def summary_rows(out: Path, points: list[Record] | None = None) -> list[Record]:
             **({"critic_fit": keys["agent.critic_fit"]} if "agent.critic_fit" in keys else {}),
             "folder": folder_of(point),
             "error": metrics.get("error"),
+            "warning": " ".join(warnings_of(metrics)) or None if metrics else None,
             "format_version": FORMAT_VERSION,
         }
         # Payoffs on different validation paths differ by more than good policies do.
         game, paths = point["config"]["game"], point["config"]["evaluation"]
         contest = json.dumps([game, paths["seed"], paths["selection_paths"]], sort_keys=True)
-        by_game.setdefault(contest, []).append(row)
+        known = versions.setdefault(contest, [])
+        version = next(
+            (n for n, other in enumerate(known) if _is_one_game(folder, other)), len(known)
+        )
+        known += [folder] * (version == len(known))
+        by_game.setdefault(f"{contest}{version}", []).append(row)
     rows = [
         row | {"game": game, "rank": rank if _is_ranked(row) else None}
         for game, rivals in enumerate(by_game.values())

@@ -32,6 +32,7 @@ class Task(NamedTuple):
     agent: Agent
     training_problem: Problem
     problem: Problem
+    floor: jax.Array | np.float32  # a validation payoff below this is an explosion
 
 
 class Schedule(NamedTuple):
@@ -154,7 +155,11 @@ def _validate(
     policy, period = task.agent.policy(state.agent), schedule.period_of(update)
     scores = score_paths(task.problem, policy, schedule.validation)
     payoff, loss = scores["payoff"].mean(), jnp.mean(scores.get("regret", 0.0))
+    # A learner may recover from one bad spell, but not from two or from its last.
+    was_sound = (period == 0) | (state.validation_payoffs[period - 1] > task.floor)
+    may_recover = was_sound & (period < schedule.periods - 1)
     validated = state._replace(
+        diverged=~(payoff > task.floor) & ~may_recover,
         validation_payoffs=state.validation_payoffs.at[period].set(payoff),
         validation_losses=state.validation_losses.at[period].set(loss),
     )

@@ -13,13 +13,15 @@ from brokerjax.exact.solution import Problem, find_answer, is_concave, optimiser
 from brokerjax.game.actions import action_scales
 from brokerjax.game.base import Game, RewardForm
 from brokerjax.game.checks import check_game
-from brokerjax.game.dynamics import Dynamics
+from brokerjax.game.dynamics import Dynamics, clock
 from brokerjax.networks.encoder import Encoder
-from brokerjax.networks.pilot import Measured, measure, scaled_state
+from brokerjax.networks.pilot import Measured, measure, pilot_run, scaled_state
 from brokerjax.networks.settings import NetworkSettings
 from brokerjax.pytrees import as_float32
 from brokerjax.rollout.policy import Policy
 from brokerjax.settings import Record
+
+EXPLOSION = 30  # times what is at stake under random actions
 
 
 class PreparedGame:
@@ -46,7 +48,7 @@ class PreparedGame:
     @cached_property
     def dynamics(self) -> Dynamics:
         check_game(self.game)
-        return Dynamics(self.game)
+        return Dynamics(self.game, times=clock(self.game))
 
     @cached_property
     def solution(self) -> Answer | NoAnswer:
@@ -91,19 +93,26 @@ class PreparedGame:
         return {"reference": reference_policy(self.simplified.game, answer), **self.baselines}
 
     @cached_property
-    def _pilot(self) -> Measured:
-        return measure(self.dynamics)
+    def _pilot(self) -> tuple[Measured, float]:
+        """Its scales, and the RMS of its payoffs."""
+        played = pilot_run(self.dynamics)
+        return measure(self.game, played), float(np.sqrt(np.mean(played.payoffs**2)))
+
+    @property
+    def floor(self) -> np.float32:
+        """The mean payoff below which a policy's closed loop counts as exploded."""
+        return np.float32(-EXPLOSION * self._pilot[1] or -np.inf)
 
     def encoder(self, network: NetworkSettings, is_blank: bool = False) -> Encoder:
         """A blank one need only have the right shapes, for stored arrays to fill."""
         if network.encoder_keys:
             key = min(network.encoder_keys)
             raise InputError(f"agent.network.{key} does not apply to {self.game.name}.")
-        return scaled_state(self.game, network, None if is_blank else self._pilot)
+        return scaled_state(self.game, network, None if is_blank else self._pilot[0])
 
     def checked(self) -> Self:
         """Raises, naming the method, unless the game can be traced and stays finite."""
-        _ = self.solution, self.encoder(NetworkSettings())
+        _ = self.floor, self.solution
         return self
 
     def training_values(self, form: RewardForm) -> np.ndarray | None:

@@ -123,7 +123,7 @@ def leaderboard() -> Rows:
         share = (
             "" if mean is None else estimate(mean * percent, [b and b * percent for b in interval])
         )
-        share = "over a million" if mean is not None and mean * percent > 1e6 else share
+
         diverged = f" ({row['diverged']} diverged)" * bool(row["diverged"])
         rate, seconds = row["chosen"]["agent.learning_rate"], row["seconds"]
         return f"{share}{diverged}<br><sub>{rate:g}; {np.ceil(seconds):.0f} s</sub>".strip()
