@@ -45,15 +45,18 @@ REPLAYED = {"agent.rounds": 4, "agent.replay_size": 2048, "agent.learning_rate":
 GENTLE = REPLAYED | {"agent": {"critic_learning_rate_share": 1, "huber_delta": 0.1}}
 GENTLE["agent.learning_rate"] = 3e-3
 ON_POLICY = {"agent.learning_rate": 1e-2, "agent.exploration": 0.3}
+# A row's paths share the actor's noise, so a batch of many short rows averages it out.
+SOFT = {"agent.paths": 4, "agent.rounds": 8}
+SOFT |= {"agent.exploration": 0.13, "agent.final_exploration_share": 1}
 PROBED = {
     "reinforce": ("reinforce", ON_POLICY),
     "reinforce-no-baseline": ("reinforce-no-baseline", ON_POLICY),
     "a2c-softmax": ("a2c", ON_POLICY | {"agent.distribution": "softmax"}),
-    "a3c": ("a3c", ON_POLICY),
+    "a3c": ("a3c", ON_POLICY | {"agent.learning_rate": 3e-3}),
     "trpo-state-std": ("trpo", {"agent.minibatches": 2, "agent.distribution": "state_gaussian"}),
     "ddpg": ("ddpg", GENTLE),
     "td3": ("td3", GENTLE),
-    "sac": ("sac", GENTLE | {"agent.exploration": 0.1, "agent.final_exploration_share": 1}),
+    "sac": ("sac", GENTLE | SOFT),
     "dqn": ("dqn", REPLAYED | {"agent.rounds": 1, "agent.critic_steps": 4}),
     "apg": ("apg", {"training.steps": None}),
 }
@@ -63,15 +66,16 @@ def task(preset, *changes):
     return task_of(load_config(preset, [LIQUIDATION, *changes]))
 
 
-def solve_probe(run):
+@jax.jit
+def solve_probe(run, seed_key):
     def update(state, number):
-        simulator, key = Simulator(run.problem.dynamics), jax.random.fold_in(KEY, number)
+        simulator, key = Simulator(run.problem.dynamics), jax.random.fold_in(seed_key, number)
         state, report = run.agent.update(state, simulator, key, Progress(number, UPDATES))
         return state, report.metrics
 
-    state, metrics = jax.lax.scan(update, run.agent.init(KEY), jnp.arange(UPDATES))
+    state, metrics = jax.lax.scan(update, run.agent.init(seed_key), jnp.arange(UPDATES))
     found = jax.tree.map(lambda m: m[-50:].mean(), metrics) | examine(run, state)
-    return found, examine(run, run.agent.init(KEY))
+    return found, examine(run, run.agent.init(seed_key))
 
 
 def examine(run, state):
@@ -102,8 +106,8 @@ def checks(liquidation, hedging):
 @pytest.mark.parametrize("name", PROBED)
 def test_each_agent_finds_known_actions_and_values_that_it_lacks_untrained(name):
     preset, changes = PROBED[name]
-    probe = jax.jit(solve_probe)
-    trained, untrained = zip(*(probe(task(preset, changes, g)) for g in ({}, HEDGING)), strict=True)
+    found = (solve_probe(task(preset, changes, game), KEY) for game in ({}, HEDGING))
+    trained, untrained = zip(*found, strict=True)
 
     assert all(checks(*trained).values()), str(trained[0])
     assert not any(checks(*untrained).values()), untrained

@@ -17,19 +17,29 @@ from brokerjax.broker.scales import scales_of
 from brokerjax.runs.assembly import agent_of
 from brokerjax.store.configs import load_config
 
-STEPS, EPISODES, UPDATES, BEST, SPREAD = 4, 2000, 100, 0.5, 0.2
+STEPS, EPISODES, UPDATES, BEST, SPREAD = 4, 100, 150, 0.5, 0.2
+KEY = jax.random.key(0)
 SCALES = scales_of(Broker())
 LOGGED = SPREAD * special.ndtri((np.arange(EPISODES) + 0.5) / EPISODES)
 PROBE = {
     "game.steps": STEPS,
     "agent.critic_fit": "targets",
     "agent.learning_rate": 5e-3,
+    "agent.paths": EPISODES,
+    "agent.network.critic": "quadratic",  # as the true Q is, so that it extrapolates
     "agent.network": {"actor": "gains", "hidden": [4], "urgency": False, "splines": False},
 }
 
 
 def rate(action):
     return 1 - (action - BEST) ** 2
+
+
+class WholeLog(BrokerLog):
+    """Every read has each episode once, so that no sampling noise keeps a fit from converging."""
+
+    def read(self, names, numbers, episodes, average=False):
+        return super().read(names, numbers, jnp.arange(len(episodes)), average)
 
 
 def probe_log():
@@ -39,15 +49,17 @@ def probe_log():
     }
     rewards = rate(actions) * SCALES.money / STEPS
     columns, actions, rewards = jax.tree.map(np.float32, (columns, actions * SCALES.speed, rewards))
-    return BrokerLog(columns, actions, rewards, 1 / STEPS, {}, np.full(STEPS, EPISODES))
+    return WholeLog(columns, actions, rewards, 1 / STEPS, {}, np.full(STEPS, EPISODES))
 
 
 @jax.jit
-def _learnt(agent, log):
+def _learnt(agent, log, key):
     def update(number, state):
-        return agent.update(state, log, jax.random.key(number), Progress(number, UPDATES))[0]
+        return agent.update(state, log, jax.random.fold_in(key, number), Progress(number, UPDATES))[
+            0
+        ]
 
-    policy = agent.policy(jax.lax.fori_loop(0, UPDATES, update, agent.init(jax.random.key(0))))
+    policy = agent.policy(jax.lax.fori_loop(0, UPDATES, update, agent.init(key)))
     first = log.read(policy.observation_names, jnp.arange(1), jnp.arange(1)).observations[0]
     carry = policy.initial_carry(1)
     return policy.act(carry, first)[1][0, 0], policy.value(carry, first)[0]
@@ -56,12 +68,12 @@ def _learnt(agent, log):
 def learnt(name, **keys):
     """The first action, and the critic's value of it, in network units."""
     config = load_config({"agent.name": name}, [PROBE, {"agent": keys}])
-    action, value = _learnt(agent_of(config), probe_log())
+    action, value = _learnt(agent_of(config), probe_log(), KEY)
     return float(action) / SCALES.speed, float(value) / SCALES.money
 
 
 def test_td3_finds_the_best_action_far_from_the_log():
-    assert learnt("offline_td3") == pytest.approx((BEST, 1), abs=0.02)
+    assert learnt("offline_td3", target_noise=0.01) == pytest.approx((BEST, 1), abs=0.02)
 
 
 def test_bcq_stops_at_its_likeliest_action_plus_the_perturbation():
@@ -93,7 +105,7 @@ def test_cqls_penalty_is_what_holds_it_near_the_log(conservatism):
         return np.mean((fitted - rate(LOGGED)) ** 2) / 2 + conservatism * penalty
 
     square, slope, _ = optimize.minimize(objective, [-1, 1, 0]).x
-    action, _ = learnt("cql", conservatism=conservatism, speeds=101)
+    action, _ = learnt("cql", conservatism=conservatism, speeds=101, spread=0.02)
 
     assert action == pytest.approx(-slope / (2 * square), abs=0.03)
     assert (action > 0.45) == (conservatism == 0)
