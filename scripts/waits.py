@@ -67,7 +67,7 @@ def waits(other: Path, repeats: int) -> Iterator[Row]:
 
 if __name__ == "__main__":
     parser = parser_for(__doc__)
-    parser.add_argument("other", type=Path, help="such as `git worktree add DIR ab5115e` makes")
+    parser.add_argument("other", type=Path, help="such as `git worktree add DIR eb16278` makes")
     parser.add_argument("--repeats", type=int, default=2)
     options = parser.parse_args()
     report(waits(options.other, options.repeats), options.json)

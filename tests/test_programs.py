@@ -2,13 +2,17 @@
 
 from typing import NamedTuple
 
+import chex
+import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from brokerjax import user_code
 from brokerjax.broker.game import Broker
 from brokerjax.compute import caches, programs
+from brokerjax.compute.layers import Dense
 from brokerjax.compute.programs import Program, program
 
 GAME, TRACES = Broker(steps=10), []
@@ -109,3 +113,17 @@ def test_a_compiled_program_that_has_changed_is_dropped(tmp_path):
     caches.check_compiled(tmp_path)
 
     assert (sound.exists(), damaged.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("rows", [3, 1200])
+def test_the_dense_layer_has_the_weights_and_gradients_of_flaxs(rows):
+    inputs = jax.random.normal(key := jax.random.key(0), (2, rows, 5))
+
+    def gradients(layer):
+        def loss(weights, inputs):
+            return jnp.sin(layer.apply(weights, inputs)).mean()
+
+        return jax.grad(loss, (0, 1))(layer.init(key, inputs), inputs)
+
+    ours = gradients(Dense(64, nn.initializers.lecun_normal()))
+    chex.assert_trees_all_close(ours, gradients(nn.Dense(64)), atol=1e-7)

@@ -55,6 +55,11 @@ class PreparedBroker(PreparedGame):
     def encoder(self, network: NetworkSettings, is_blank: bool = False) -> BrokerEncoder:
         return BrokerEncoder.of(self.game, network)
 
+    def checked(self) -> Self:
+        """Only a user's piece could make this step misbehave, so others are spared the pilot."""
+        _ = self.solution
+        return super().checked() if self.game.pieces else self
+
     @property
     def usual_gap(self) -> float:
         """The published 20 in the default game, and the same share of a typical speed in others."""

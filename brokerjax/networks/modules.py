@@ -11,6 +11,7 @@ from jax.custom_batching import sequential_vmap
 
 from brokerjax.compute.algebra import matrix_times_vector
 from brokerjax.compute.devices import full_precision
+from brokerjax.compute.layers import Dense
 from brokerjax.errors import InputError
 from brokerjax.networks.encoder import Features, progress
 from brokerjax.networks.settings import NetworkSettings
@@ -56,8 +57,8 @@ class Perceptron(nn.Module):
         if self.settings.orthogonal:
             hidden, last = map(_orthogonal, (2**0.5, self.output_gain))
         for width in self.settings.hidden:
-            inputs = activation(nn.Dense(width, kernel_init=hidden)(inputs))
-        return nn.Dense(self.outputs, kernel_init=last)(inputs)
+            inputs = activation(Dense(width, hidden)(inputs))
+        return Dense(self.outputs, last)(inputs)
 
 
 class Spline(nn.Module):

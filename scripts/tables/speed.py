@@ -94,7 +94,7 @@ def waits() -> Rows:
         seconds, gigabytes = (mean(wait, checkout, key) for key in ("seconds", "gigabytes"))
         return f"{seconds:.1f} s, {gigabytes:.1f} GB" if gigabytes else f"{seconds * 1e6:.0f} µs"
 
-    yield "", "0.2.0", "0.1.0", "share of the time"
+    yield "", "0.3.0", "0.2.0", "share of the time"
     for wait in dict.fromkeys(row["wait"] for row in rows):
         share = mean(wait, "this", "seconds") / mean(wait, "other", "seconds")
         yield names.get(wait, f"`{wait}`"), cell(wait, "this"), cell(wait, "other"), f"{share:.2f}"
