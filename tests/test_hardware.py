@@ -101,9 +101,9 @@ def test_the_whole_state_is_copied_to_the_host_only_for_a_checkpoint(tmp_path, m
 
     keep, whole = BatchTrainer._keep, []
 
-    def watched(self, batch):
-        whole.append(batch.agent is not None)
-        keep(self, batch)
+    def watched(self, batch, leaving_out=()):
+        whole.append("agent" not in leaving_out)
+        keep(self, batch, leaving_out)
 
     monkeypatch.setattr(BatchTrainer, "_keep", watched)
     brokerjax.train(SMALL, out=tmp_path)

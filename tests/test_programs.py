@@ -58,7 +58,7 @@ def test_other_constants_structure_shapes_settings_or_code_do_not(traces, monkey
     assert total(values=(1.0, 2.0, 3.0)) == 120
     with jax.default_matmul_precision("highest"):
         total()
-    monkeypatch.setattr(programs, "_code_digest", lambda: "edited")
+    monkeypatch.setattr(programs, "code_digest", lambda: "edited")
     total()
 
     assert len(traces) == 6

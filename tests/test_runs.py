@@ -135,7 +135,8 @@ def test_divergence_is_counted_and_exits_with_1(tmp_path):
 
     assert result.returncode == 1
     assert "Traceback" not in result.stderr
-    assert "2 of 2 seeds diverged" in result.stdout
+    assert "2 of 2 diverged" in result.stdout
+    assert "2 of 2 seeds diverged" in result.stderr
     assert (metrics["status"], metrics["summary"]["diverged"]) == ("diverged", 2)
     assert metrics["summary"]["lq_loss"]["mean"] is None
     with pytest.raises(brokerjax.InputError, match="diverged"):
