@@ -79,7 +79,8 @@ def test_a_run_resumes_from_its_checkpoint_and_its_next_seed_trains_as_it_would_
 
     assert old["test"]["payoff"] == pytest.approx(before["test"]["payoff"], rel=1e-3)
     assert old["curve"]["validation_payoff"] == before["curve"]["validation_payoff"]
-    expected = EXPECTED["runs"][name]["next_seed"]
+    expected = dict(EXPECTED["runs"][name]["next_seed"])
+    assert new["status"] == expected.pop("status")
     assert {key: new[key] for key in expected} == pytest.approx(expected, rel=1e-2)
 
 

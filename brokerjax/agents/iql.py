@@ -33,9 +33,13 @@ class IQL(EitherFit):
     def _network(self) -> Expectile | StateRate:
         return (StateRate if self.settings.is_residual else Expectile)(self.settings.network)
 
-    def fresh_actor(self, key: jax.Array) -> Weights:
-        weights = self._network.init(jax.random.fold_in(key, 1), self.untrained.example_inputs()[1])
-        return super().fresh_actor(key) | Weights(expectile=weights)
+    def fresh(self, key: jax.Array, with_level: bool = True) -> Weights:
+        # A stored run's further seeds depend on these keys.
+        own = jax.random.fold_in(
+            key if self.settings.is_residual else jax.random.split(key, 3)[0], 1
+        )
+        weights = self._network.init(own, self.untrained.example_inputs()[1])
+        return super().fresh(key, with_level) | Weights(expectile=weights)
 
     def later_values(
         self, policy: QPolicy, targets: Weights, later: Features, key: jax.Array
