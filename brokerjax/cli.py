@@ -23,7 +23,7 @@ from brokerjax.store.files import to_json
 from brokerjax.store.warnings import divergence_of, warnings_of
 
 app = typer.Typer(
-    help="Train and judge RL trading agents on games whose exact answers are known.",
+    help="Train and judge RL trading agents against the best possible answer.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -88,7 +88,7 @@ def _conclude(results: Record) -> None:
 
 @app.command()
 def solve(arguments: ConfigAndOverrides = None, as_json: AsJson = False) -> None:
-    """Compute the game's exact answer."""
+    """Compute the game's answer: exactly, or with its error."""
     source, overrides = split_arguments(arguments)
     solution = api.solve(source, *overrides)
     _show(solution, as_json, [tables.solution_table(solution)])

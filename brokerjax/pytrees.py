@@ -42,6 +42,11 @@ def static_part(tree: PyTree) -> Hashable:
     return jax.tree.structure(tree)
 
 
+def shapes_of(tree: PyTree) -> Hashable:
+    """Equal for trees that can be stacked."""
+    return static_part(tree), *map(np.shape, jax.tree.leaves(tree))
+
+
 def as_float32(tree: Tree) -> Tree:
     """Host copies of the leaves, in the simulator's precision."""
     return jax.tree.map(lambda leaf: np.asarray(leaf, np.float32), tree)

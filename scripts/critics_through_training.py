@@ -23,6 +23,7 @@ from brokerjax.runs.assembly import task_of  # noqa: E402
 from brokerjax.runs.batches import loop_for, usual_engine  # noqa: E402
 from brokerjax.runs.diagnosis import diagnose_policies  # noqa: E402
 from brokerjax.runs.hardware import Hardware  # noqa: E402
+from brokerjax.runs.judge import judge_of  # noqa: E402
 from brokerjax.runs.scoring import score_all  # noqa: E402
 from brokerjax.store.configs import load_config  # noqa: E402
 from brokerjax.store.files import to_json  # noqa: E402
@@ -42,7 +43,7 @@ def moments(preset: str, overrides: list[str]) -> Iterator[dict[str, Any]]:
         states, done = loop.advance(tasks, states, *np.int32([done, stop]), None), stop
         agents = jax.device_get(states.agent)
         policies = [task.agent.policy(take(agents, index)) for index in range(len(seeds))]
-        scores = score_all([(config.game, p) for p in policies], Stream.TEST, config, hardware)
+        scores = score_all([(judge_of(config), p) for p in policies], Stream.TEST, config, hardware)
         runs = diagnose_policies(
             config, dict(zip(seeds, policies, strict=True)), usual.states, None, usual.rollouts
         )["runs"]

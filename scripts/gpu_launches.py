@@ -42,13 +42,13 @@ def _launches(prepared: Prepared) -> h100.Launches:
 
 def _scoring(entries: list[Any], config: Config, hardware: Hardware) -> tuple[int, float]:
     """Launches and gigabytes at the most: every candidate is tested, and then the fixed rules."""
-    test = scoring.Trial.of(Stream.TEST, config, hardware)
+    test = scoring.Trial.of(Stream.TEST, entries[0][0], config, hardware)
     scorers = [
         *(
             scoring.scorer_for(entries, own, config, hardware)
             for own in (Stream.VALIDATION, Stream.TEST)
         ),
-        *scoring.rule_scorers(config.game, test, hardware).values(),
+        *scoring.rule_scorers(entries[0][0], test, hardware).values(),
     ]
     launches, memory = 0, 0
     for scorer in scorers:
@@ -78,7 +78,7 @@ def measure(configs: Sequence[Config], cards: int, hlo: Path | None = None) -> d
     update, schedule = _launches(prepared).count(), loop.schedule
     validation = _launches(prepared).count(validating=True) - update
     policy = jax.tree.map(lambda leaf: np.zeros(leaf.shape[1:], "f4"), prepared.result.best_policy)
-    entries = 2 * [(own.config.game, policy) for own, _ in runs[: loop.width]]
+    entries = 2 * [(own.judge, policy) for own, _ in runs[: loop.width]]
     scored, scoring_gb = _scoring(entries, point.config, hardware)
     each_batch = schedule.updates * update + schedule.periods * validation + scored
     return {

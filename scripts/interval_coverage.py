@@ -19,6 +19,7 @@ from brokerjax.evaluation.samples import Sample
 from brokerjax.rollout.randomness import Stream
 from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware
+from brokerjax.runs.judge import judge_of
 from brokerjax.runs.judging import judging_config
 from brokerjax.runs.saved import saved_policies
 from brokerjax.runs.scoring import score_all
@@ -49,7 +50,7 @@ def main() -> None:
             for seed in range(options.sets):
                 config = judging_config(folder, {"evaluation.seed": seed})
                 (scores,) = score_all(
-                    [(game, policy)], Stream.TEST, config, Hardware.for_config(config)
+                    [(judge_of(config), policy)], Stream.TEST, config, Hardware.for_config(config)
                 )
                 tests.append(Sample(scores, prepared(game).value).summary())
         covered = {name: coverage(tests, name) for name in ("lq_loss", "payoff")}

@@ -21,6 +21,7 @@ from brokerjax.reporting.numbers import estimate  # noqa: E402
 from brokerjax.rollout.randomness import Stream  # noqa: E402
 from brokerjax.runs.assembly import agent_of  # noqa: E402
 from brokerjax.runs.hardware import Hardware  # noqa: E402
+from brokerjax.runs.judge import judge_of  # noqa: E402
 from brokerjax.runs.scoring import score_all  # noqa: E402
 from brokerjax.store.configs import read_keys  # noqa: E402
 from brokerjax.store.files import to_json  # noqa: E402
@@ -33,7 +34,7 @@ def untrained_regret(folder: Path) -> float:
     config = RunFolder(folder).config()
     agent, hardware = agent_of(config), Hardware.for_config(config)
     policy = jax.jit(lambda: agent.policy(agent.init(jax.random.key(0))))()
-    scores = score_all([(config.game, policy)], Stream.TEST, config, hardware)[0]
+    scores = score_all([(judge_of(config), policy)], Stream.TEST, config, hardware)[0]
     return float(Sample(scores).summary()["regret"])
 
 

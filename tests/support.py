@@ -88,6 +88,12 @@ def problem_of(game):
     return Problem(prepared(game).dynamics, prepared(game).answer)
 
 
+def exact_judge(game):
+    from brokerjax.runs.judge import Judge
+
+    return Judge(prepared(game), prepared(game).solution)
+
+
 def value_of(game):
     return prepared(game).value
 

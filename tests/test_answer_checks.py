@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sellers import DearEarly, Flawed, Seller
-from support import prepared, read_json, seller, write_yaml
+from support import exact_judge, prepared, read_json, seller, write_yaml
 
 import brokerjax
 from brokerjax.evaluation.samples import Sample
@@ -22,7 +22,9 @@ from brokerjax.store.configs import load_config
 
 def scored(game, rule, paths=2000):
     config = load_config({"evaluation.paths": paths}).model_copy(update={"game": game})
-    return score_all([(game, rule)], Stream.TEST, config, Hardware.for_config(config))[0]
+    return score_all([(exact_judge(game), rule)], Stream.TEST, config, Hardware.for_config(config))[
+        0
+    ]
 
 
 def test_step_n_is_at_the_decimal_that_a_user_would_write():
@@ -71,9 +73,9 @@ def test_a_flaw_where_paths_go_is_never_solved_as_linear_quadratic(
 
 
 def test_a_bonus_for_ending_near_a_target_is_named_even_on_a_fine_grid():
-    game = {"name": "sellers:Flawed", "steps": 1000, "flaw": 1, "variable": 2}
-    with pytest.raises(brokerjax.InputError, match="`final_reward` is not quadratic"):
-        brokerjax.solve({"game": game})
+    game = Flawed(steps=1000, flaw=1, variable=2)
+
+    assert prepared(game).solution.reason == "`final_reward` is not quadratic"
 
 
 @settings(max_examples=20)
@@ -91,7 +93,9 @@ def test_the_paths_contradict_the_key_of_a_game_without_the_flaw(flaw, place, wi
 @pytest.mark.parametrize("name", ["broker", "execution", "portfolio", "market_making"])
 def test_no_sample_of_a_built_in_game_cries_wolf(name):
     config = load_config({"game": {"name": name, "steps": 280}, "evaluation.paths": 4096})
-    for scores in rule_scores(config, Hardware.for_config(config)).values():
+    for scores in rule_scores(
+        exact_judge(config.game), config, Hardware.for_config(config)
+    ).values():
         for paths in (2, 16, 64, 256, 4096):
             for first in range(0, min(4096, 200 * paths), paths):
                 sample = Sample(
@@ -143,7 +147,7 @@ def test_only_a_game_of_rates_trains_on_another_grid_and_never_a_finer(game, wan
 
 def test_only_an_action_beyond_its_bound_is_clipped():
     config = load_config(seller("NeverBuys"))
-    rules = rules_of(config, Hardware.for_config(config))
+    rules = rules_of(exact_judge(config.game), config, Hardware.for_config(config))
 
     assert [rules[name].estimates["clipped_share"].value for name in ("idle", "buy")] == [0, 0.5]
 

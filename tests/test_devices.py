@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import SMALL, fixed_rules, reference_policy
+from support import SMALL, exact_judge, fixed_rules, reference_policy
 
 from brokerjax.agents.minibatches import gradients_on
 from brokerjax.pytrees import take
@@ -49,7 +49,7 @@ def test_runs_taken_in_turn_train_as_they_do_side_by_side():
 
 def test_each_path_scores_the_same_on_any_number_of_devices():
     config = load_config(SMALL, ["evaluation.paths=150"])
-    entry = (config.game, reference_policy(config.game))
+    entry = (exact_judge(config.game), reference_policy(config.game))
 
     (one,), (two,) = (score_all([entry], Stream.TEST, config, hardware(n)) for n in (1, 2))
 
@@ -60,7 +60,8 @@ def test_each_path_scores_the_same_on_any_number_of_devices():
 @pytest.mark.parametrize("devices", [1, 2])
 def test_a_policy_scores_the_same_in_any_company(devices):
     config = load_config(SMALL)
-    entries = [(config.game, rule) for rule in fixed_rules(config.game).values()]
+    judge = exact_judge(config.game)
+    entries = [(judge, rule) for rule in fixed_rules(config.game).values()]
     crowd = entries * 5  # more than one call takes
 
     together = score_all(crowd, Stream.TEST, config, hardware(devices))

@@ -25,7 +25,10 @@ def say(capsys, monkeypatch):
 def venues(tmp_path_factory):
     """A sweep in a game with no key and two actions. Its last point explodes."""
     folder = tmp_path_factory.mktemp("venues")
-    sweep = {"set": seller("TwoVenues"), "grid": {"agent.learning_rate": [1e-2, 3e-3, 0.3]}}
+    sweep = {
+        "set": seller("TwoVenues") | {"evaluation.answer": "none"},
+        "grid": {"agent.learning_rate": [1e-2, 3e-3, 0.3]},
+    }
     brokerjax.sweep(write_yaml(folder / "sweep.yaml", sweep), out=folder / "out")
     return folder / "out"
 

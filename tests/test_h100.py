@@ -11,6 +11,23 @@ from support import strict_json
 ROOT = Path(__file__).parents[1]
 
 
+def compiled(*words):
+    plain = {
+        key: value for key, value in os.environ.items() if not key.startswith(("JAX_", "XLA_"))
+    }
+    printed = subprocess.check_output([sys.executable, *words], cwd=ROOT, env=plain, text=True)
+    print(found := strict_json(printed))
+    return found
+
+
+def test_a_grid_of_three_variables_takes_little_of_a_card():
+    found = compiled(
+        "scripts/gpu_answers.py", "execution", "game.steps=100", "game.half_spread=0.02"
+    )
+
+    assert 0 < max(found["gigabytes"]) < 1
+
+
 @pytest.mark.parametrize(
     ("words", "budgets"),
     [
@@ -18,17 +35,13 @@ ROOT = Path(__file__).parents[1]
         (["wide"], {"update": 11_000}),
         (["td3"], {"update": 4000}),
         (["market-making"], {"update": 1300}),
+        (["option-hedging"], {"update": 2500}),
         (["train/learning-rates.yaml", "--sweep", "--cards", "4"], {"update": 2500}),
     ],
     ids=lambda value: value[0] if isinstance(value, list) else "",
 )
 def test_launches_and_memory_are_within_budget(words, budgets):
-    line = [sys.executable, "scripts/gpu_launches.py", *words, "--json"]
-    plain = {
-        key: value for key, value in os.environ.items() if not key.startswith(("JAX_", "XLA_"))
-    }
-    found = strict_json(subprocess.check_output(line, cwd=ROOT, env=plain, text=True))
-    print(found)
+    found = compiled("scripts/gpu_launches.py", *words, "--json")
 
     for name, budget in budgets.items():
         assert 0 < found[name] <= budget, name

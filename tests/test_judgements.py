@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import SMALL, prepared, read_json, value_of, write_yaml
+from support import SMALL, exact_judge, prepared, read_json, value_of, write_yaml
 
 import brokerjax
 from brokerjax.evaluation.samples import Sample
@@ -27,7 +27,7 @@ HEDGE = JUDGING | {"agent.name": "hedge", "seeds": 1}
 
 def scored(*changes):
     config = load_config(None, [HEDGE, *changes])
-    entry = (config.game, agent_of(config).policy(None))
+    entry = (exact_judge(config.game), agent_of(config).policy(None))
     (scores,) = score_all([entry], Stream.TEST, config, Hardware.for_config(config))
     return Sample(scores, value_of(config.game)).summary()
 

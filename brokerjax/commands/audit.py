@@ -18,7 +18,6 @@ from brokerjax.evaluation.outside import (
 )
 from brokerjax.evaluation.profile import Profile, gain_errors
 from brokerjax.evaluation.ranking import summarise_comparisons
-from brokerjax.evaluation.samples import Sample
 from brokerjax.exact.answers import LinearAnswer
 from brokerjax.rollout.faults import fault_in, record
 from brokerjax.rollout.policy import Scripted
@@ -26,6 +25,7 @@ from brokerjax.rollout.randomness import Stream, stream_key
 from brokerjax.runs.fingerprints import notice_edits
 from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware, announced_hardware
+from brokerjax.runs.judge import Judge, judge_of
 from brokerjax.runs.records import done_record, results_of, tested_rules
 from brokerjax.runs.saved import LoadedPolicy
 from brokerjax.runs.scoring import (
@@ -43,18 +43,18 @@ _GAIN_PATHS = 768
 
 
 def _test(
-    policy: OutsidePolicy, config: Config, hardware: Hardware
+    policy: OutsidePolicy, judge: Judge, config: Config, hardware: Hardware
 ) -> tuple[Scores, Record | None]:
     """The policy's scores on the test paths, and its gains on some of the plain ones.
 
     Paths are drawn and scored in small blocks, but the policy is called for many at once.
     """
-    game, ready, trial = config.game, prepared(config.game), Trial.of(Stream.TEST, config, hardware)
+    game, trial = config.game, Trial.of(Stream.TEST, judge, config, hardware)
     trial = trial._replace(block=min(trial.block, -(-BLOCK // game.steps)))
-    problem, firsts = ready.problem, np.arange(0, trial.total, trial.block, dtype=np.int32)
-    inputs, drawer = jax.device_put((problem.dynamics, ready.tail)), program(draw_as_played, trial)
+    problem, firsts = judge.problem, np.arange(0, trial.total, trial.block, dtype=np.int32)
+    inputs, drawer = jax.device_put((problem.dynamics, judge.tail)), program(draw_as_played, trial)
     drawer.prepare(firsts[0], *inputs)
-    prepare_rules(config, hardware)
+    prepare_rules(judge, config, hardware)
     found, profiles, is_linear = [], [], isinstance(problem.answer, LinearAnswer)
     for together in np.array_split(firsts, min(len(firsts), -(-trial.total * game.steps // BLOCK))):
         drawn = jax.device_get([drawer(first, *inputs) for first in together])
@@ -86,21 +86,21 @@ def audit(candidate: object, config: Config) -> Record:
     found = found.in_market(game) if isinstance(found, LoadedPolicy) else found
     notice_edits([game])
     ready = prepared(game).checked()
-    problem, value = ready.problem, ready.value
-    policy = OutsidePolicy(found, problem.dynamics)
+    policy, judge = OutsidePolicy(found, ready.problem.dynamics), judge_of(config)
+    problem = judge.problem
     with hardware.in_use():
-        scores, gains = _test(policy, config, hardware)
+        scores, gains = _test(policy, judge, config, hardware)
 
         if policy.critic:
             probe = Probe(gaps_for(game, ready.usual_gap))
             key = stream_key(Stream.DIAGNOSIS, config.evaluation.seed)
             compared = compare_outside(problem.dynamics, policy, key, probe)
             critic = summarise_comparisons([compared], probe.gaps, problem)
-    sample, rules = Sample(scores, value), tested_rules(config, hardware)
+    sample, rules = judge.sample(scores), tested_rules(judge, config, hardware)
     run = done_record(0, sample, rules) | {"answer_withheld": sample.contradiction("the policy")}
-    results = results_of([run], rules, value, learns=False)
+    results = results_of([run], rules, judge, learns=False)
     test, gains_over = (results["runs"][0][part] for part in ("test", "payoff_over"))
-    for name, rule in rule_scores(config, hardware).items():
+    for name, rule in rule_scores(judge, config, hardware).items():
         differences = (scores["payoff"] - rule["payoff"])[sample.is_plain]
         gains_over[name]["std"] = np.std(differences, ddof=1, dtype=float)
     return {

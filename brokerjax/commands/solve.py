@@ -4,10 +4,11 @@ import numpy as np
 
 from brokerjax.config.schema import Config
 from brokerjax.errors import InputError
-from brokerjax.exact.answers import Answer, LinearAnswer, NoAnswer
+from brokerjax.exact.answers import Answer, LinearAnswer, NumericalAnswer
 from brokerjax.runs.fingerprints import notice_edits
 from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import announced_hardware
+from brokerjax.runs.judge import judge_of
 from brokerjax.settings import Record
 from brokerjax.store.migrations import FORMAT_VERSION
 
@@ -26,15 +27,17 @@ def answer_key(config: Config) -> Record:
     notice_edits([config.game])
     game, ready = config.game, prepared(config.game)
     with announced_hardware(config).in_use():
-        if isinstance(answer := ready.checked().solution, NoAnswer):
-            raise InputError(f"{game.name} has no answer key: {answer.reason}.")
-        more = ready.more_of_the_answer()
+        description, answer = (judge := judge_of(config)).description, judge.answer
+        if answer is None:
+            raise InputError(f"{game.name} has no answer key: {description['why_no_answer']}.")
+        more = ready.more_of_the_answer() if answer is ready.answer else {}
     return {
         "format_version": FORMAT_VERSION,
         "game": game.model_dump(),
         "state_names": game.state_names,
         "action_names": game.action_names,
-        "value": answer.value,
+        **description,
+        "baseline_regret": answer.baseline_regret if isinstance(answer, NumericalAnswer) else None,
         **_rule_record(answer),
         **more,
     }

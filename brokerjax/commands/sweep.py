@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from brokerjax.errors import InputError
-from brokerjax.pytrees import static_part
+from brokerjax.pytrees import shapes_of
 from brokerjax.runs.batches import bytes_taken, within_memory
 from brokerjax.runs.execution import execute_all, planned, refuse_other_code
 from brokerjax.runs.hardware import GIGABYTE, Hardware
@@ -52,7 +52,7 @@ def describe_plan(points: Sequence[SweepPoint]) -> Record:
             loop = within_memory(loop, first := runs[0][0], hardware)
             sizes = {"runs_per_batch": loop.width, "memory_gb": bytes_taken(loop, first) / GIGABYTE}
             nothing = {"points": [], "runs": 0, "batches": 0, **sizes}
-            group = groups.setdefault((loop, static_part(first.task)), nothing)
+            group = groups.setdefault((loop, shapes_of(first.task)), nothing)
             names = (point.plan.path.name for point, _ in runs)
             group["points"] = list(dict.fromkeys([*group["points"], *names]))
             group["runs"] += len(runs)

@@ -1,4 +1,4 @@
-"""The folders of traces and of compiled programs. Damage to either costs only time."""
+"""The folders of traces, compiled programs and answers. Damage to any costs only time."""
 
 import atexit
 import hashlib
@@ -12,7 +12,7 @@ from pathlib import Path
 import platformdirs
 
 MAX_BYTES = 2**28  # in each folder
-_TRACE = re.compile(r"[0-9a-f]{64}")
+_ENTRY = re.compile(r"[0-9a-f]{64}")
 _COMPILED = re.compile(r".*-[0-9a-f]{64}-cache")
 _SEAL = ".crc32"
 
@@ -43,7 +43,7 @@ def _signature(path: Path, content: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + content).digest()
 
 
-def read_trace(path: Path) -> bytes | None:
+def read_entry(path: Path) -> bytes | None:
     """None if it is missing, or is not what was written under that name."""
     with suppress(OSError):
         stored = path.read_bytes()
@@ -53,11 +53,11 @@ def read_trace(path: Path) -> bytes | None:
     return None
 
 
-def write_trace(path: Path, content: bytes) -> None:
+def write_entry(path: Path, content: bytes) -> None:
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(_signature(path, content) + content)
-        _entries(path.parent, _TRACE)
+        _entries(path.parent, _ENTRY)
 
 
 def check_compiled(folder: Path) -> None:

@@ -106,10 +106,10 @@ class Program(Generic[Result]):
 
         traced: Callable[..., PyTree] = flat
         if path is not None:
-            if (stored := caches.read_trace(path)) is None:
+            if (stored := caches.read_entry(path)) is None:
                 export = jax.export.export(jax.jit(flat), platforms=["cpu"] if is_cpu else None)
                 stored = pickle.dumps((export(*leaves).serialize(), results[0]))
-                caches.write_trace(path, stored)
+                caches.write_entry(path, stored)
             serialised, *results = pickle.loads(stored)
             traced = partial(jax.export.deserialize(serialised).call)
         traced.__name__ = self.function.__name__  # as JAX's logs and profiles show it

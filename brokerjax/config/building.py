@@ -13,7 +13,7 @@ from brokerjax.errors import InputError
 from brokerjax.game.base import Game
 from brokerjax.networks.settings import NetworkSettings
 
-JUDGING_KEYS = ("game.", "evaluation.paths", "evaluation.seed", "device")
+JUDGING_KEYS = ("game.", "evaluation.paths", "evaluation.seed", "evaluation.answer", "device")
 
 
 def flat_keys(config: Config) -> Flat:

@@ -18,6 +18,7 @@ GAMES = {
     "execution": "brokerjax.games.execution:Execution",
     "portfolio": "brokerjax.games.portfolio:Portfolio",
     "market_making": "brokerjax.games.market_making:MarketMaking",
+    "option_hedging": "brokerjax.games.option_hedging:OptionHedging",
 }
 GYMNAX = "gymnax:"
 DEFAULT_NAMES = {"game.name": "broker", "agent.name": "ppo"}

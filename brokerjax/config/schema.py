@@ -39,6 +39,7 @@ class TrainingSettings(Settings):
 
 
 class EvaluationSettings(Settings):
+    answer: Literal["auto", "grid", "bracket", "none"] = "auto"
     paths: PathCount = 2000
     selection_paths: PathCount = 2000
     validation_paths: PathCount = 64

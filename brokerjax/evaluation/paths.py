@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 
 from brokerjax.evaluation.measures import OVER_STEPS
-from brokerjax.exact.answers import Answer, LinearAnswer
+from brokerjax.evaluation.rules import Optimal
+from brokerjax.exact.answers import Answer, LinearAnswer, NumericalAnswer
 from brokerjax.exact.solution import Problem
 from brokerjax.game.actions import clip
 from brokerjax.game.dynamics import Dynamics, State
@@ -35,6 +36,10 @@ def step_regrets(answer: Answer, x: jax.Array, actions: jax.Array) -> jax.Array:
     return jax.vmap(answer.regret)(jnp.arange(len(x)), x, actions)
 
 
+def _loss(answer: NumericalAnswer, taken: Step) -> PathScores:
+    return {"regret": answer.loss(taken.number, taken.state.x, taken.outcome.action, taken.shock)}
+
+
 def _step_scores(problem: Problem, policy: Policy, taken: Step) -> PathScores:
     """Each step's part in the measures that are sums or means over an episode."""
     (dynamics, answer), (number, state, *_, outcome) = problem, taken
@@ -44,7 +49,9 @@ def _step_scores(problem: Problem, policy: Policy, taken: Step) -> PathScores:
     }
     if outcome.profit is not None:
         scores["pnl"] = outcome.profit
-    if answer is not None:
+    if isinstance(answer, NumericalAnswer):
+        scores |= _loss(answer, taken)
+    elif answer is not None:
         best = clip(answer.action(number, state.x), dynamics.bounds)
         scores["regret"] = answer.regret(number, state.x, outcome.action)
         scores["squared_action_error"] = ((outcome.action - best) ** 2).mean(-1)
@@ -81,6 +88,10 @@ def score_shocks(problem: Problem, policy: Policy, shocks: jax.Array, **how: PyT
     scores, final_state = _totals(measure, problem.dynamics, policy, shocks, **how)
     if isinstance(problem.answer, LinearAnswer):
         scores["lq_loss"] = scores["regret"]
+    elif isinstance(answer := problem.answer, NumericalAnswer):
+        reference = Optimal(problem.dynamics.game, answer)
+        own = _totals(partial(_loss, answer), problem.dynamics, reference, shocks)[0]
+        scores["regret"] -= own["regret"]
     return scores | problem.dynamics.final_scores(final_state)
 
 

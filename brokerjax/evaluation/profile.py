@@ -11,6 +11,9 @@ from brokerjax.exact.answers import LinearAnswer
 from brokerjax.exact.solution import Problem
 from brokerjax.game.actions import bounds_of, is_at_bound
 from brokerjax.game.base import Game
+from brokerjax.game.dynamics import Dynamics, State
+from brokerjax.game.observation import observe
+from brokerjax.pytrees import take
 from brokerjax.rollout.episodes import Episodes, play
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, game_shocks, stream_key
@@ -34,6 +37,26 @@ def record_profile(problem: Problem, policy: Policy, seed: jax.Array) -> Profile
 def profile_of(problem: Problem, episodes: Episodes) -> Profile:
     x, actions = episodes.states.x, episodes.outcomes.action
     return Profile(x, actions, problem.answer and step_regrets(problem.answer, x, actions))
+
+
+def actions_in(
+    dynamics: Dynamics, policy: Policy, seed: jax.Array, number: jax.Array, x: jax.Array
+) -> jax.Array:
+    """At one step in the states `x`. Whatever else it depends on is as on the first test path."""
+    shocks = game_shocks(dynamics, stream_key(Stream.TEST, seed), jnp.arange(1))
+    episodes, count = play(dynamics, policy, shocks), x.shape[1]
+    memory, carry = take((episodes.states.memory, episodes.carries), number)
+    memory = jax.tree.map(lambda leaf: jnp.repeat(leaf, count, -1), memory)
+    seen = observe(policy.observation_names, dynamics, number, State(x, memory))
+    return policy.act(jax.tree.map(lambda leaf: jnp.repeat(leaf, count, 0), carry), seen)[1]
+
+
+def telling_variables(profile: Profile, step: int) -> list[int]:
+    """Those that vary at a step: first the ones that go most with an action."""
+    x, played = (np.asarray(part[step], float) for part in (profile.x, profile.actions.mT))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        links = np.nan_to_num(np.abs(np.corrcoef(x, played)[: len(x), len(x) :])).max(1)
+    return [int(index) for index in np.argsort(-links) if np.ptp(x[index])]
 
 
 def _distinct(x: np.ndarray, importance: np.ndarray) -> np.ndarray:

@@ -48,6 +48,12 @@ class Optimal(_InGame):
     def action(self, time: jax.Array, x: jax.Array) -> jax.Array:
         return self.answer.action(step_at(time, self.game.dt, self.game.steps), x[:, None])[0]
 
+    def propose_action(self, carry: PyTree, observation: jax.Array) -> tuple[PyTree, jax.Array]:
+        if not self.lockstep:
+            return super().propose_action(carry, observation)
+        number = step_at(observation[0, 0], self.game.dt, self.game.steps)
+        return carry, self.answer.action(number, observation[:, 1:].T)
+
 
 def linear_policy(game: Game, rule: np.ndarray) -> LinearPolicy:
     return LinearPolicy(rule, game.dt, tuple(game.state_names), bounds_of(game, np))

@@ -37,9 +37,18 @@ class Estimate(NamedTuple):
 
 
 class Sample:
-    """Scores on plain paths, and perhaps on shifted ones. `value` is the optimum's payoff."""
+    """Scores on plain paths, and perhaps on shifted ones.
 
-    def __init__(self, scores: Mapping[str, ArrayLike], value: float | None = None) -> None:
+    `value` is the optimum's payoff or, with an `error`, a numerical reference's.
+    """
+
+    def __init__(
+        self,
+        scores: Mapping[str, ArrayLike],
+        value: float | None = None,
+        error: float | None = None,
+    ) -> None:
+        self._error = error
         self._scores = {name: np.asarray(values, np.float64) for name, values in scores.items()}
         ones = np.ones_like(next(iter(self._scores.values())))
         self._weights, self._value = self._scores.get("weight", ones), value
@@ -93,14 +102,15 @@ class Sample:
         }
         if "frozen_payoff" in scores:
             frozen, loss = self._payoff("frozen_"), self._mean(scores.get("frozen_regret", unknown))
-            gain, saved = found["payoff"].minus(frozen), loss.minus(found["lq_loss"])
+            gain, saved = found["payoff"].minus(frozen), loss.minus(found["regret"])
+            is_lq = "lq_loss" in scores
             found |= {
                 "frozen_payoff": frozen,
                 "frozen_regret": loss,
-                "frozen_lq_loss": loss,
+                "frozen_lq_loss": loss if is_lq else found["lq_loss"],
                 "payoff_gain": gain,
                 "sample_payoff_gain": self._plain_mean(scores["payoff"] - scores["frozen_payoff"]),
-                "lq_loss_saved": saved,
+                "lq_loss_saved": saved if is_lq else found["lq_loss"],
                 "gap_closed": saved.over(loss),
                 "payoff_gap_closed": gain.over(self._payoff("reference_").minus(frozen)),
             }
@@ -114,6 +124,19 @@ class Sample:
         """False if the closed loop exploded."""
         return self.is_finite and bool(self.estimates["sample_payoff"].value > np.asarray(floor))
 
+    def _excess(self, regrets: np.ndarray) -> float | None:
+        """What a policy gains on a numerical reference, if it is more than the error allows."""
+        if self._error is None or self._value is None:
+            return None
+        chance = (
+            _STANDARD_ERRORS / len(regrets) ** 0.5 + _UNMET_EVENTS / len(regrets)
+        ) * regrets.std()
+        return (
+            -regrets.mean()
+            if -regrets.mean() > self._error + chance + 1e-5 * abs(self._value)
+            else None
+        )
+
     def contradiction(self, player: str) -> str | None:
         """Why the answer key must be wrong, if payoff and regret do not sum to its value.
 
@@ -126,8 +149,14 @@ class Sample:
             return f"The answer key gives {player} a regret that is NaN or infinite."
         gaps, loss = payoffs + regrets - self._value, np.sqrt(np.mean(regrets**2))
         gap, error = abs(gaps.mean()), gaps.std(ddof=1) / np.sqrt(len(gaps))
+        if excess := self._excess(regrets):
+            return (
+                f"On its test paths {player} gained {excess:.2g} on the reference, so the answer "
+                f"key is wrong that the optimum lies at most {self._error:.2g} above it."
+            )
         allowed = (
-            _STANDARD_ERRORS * error
+            (self._error or 0)
+            + _STANDARD_ERRORS * error
             + _UNMET_EVENTS / len(gaps) * (payoffs.std() + loss + gap)
             + _ROUNDING * (abs(self._value) + np.abs(payoffs).mean() + loss)
         )
@@ -155,6 +184,11 @@ class Sample:
             losses = self._interval(name.replace("payoff", "regret"))
             return [self._value - bound for bound in reversed(losses)]
         reach = self.reach(parts)
+        if self._error is not None and name in (
+            "regret",
+            "frozen_regret",
+        ):  # a difference, of either sign
+            return [value - reach, value + reach]
         if MEASURES[name].limits == SHARE:  # an event that no path met may still be possible
             return [max(value - reach, 0), min(value + (reach or 3 / count), 1)]
         if MEASURES[name].limits == SIZE and value > 0:  # on a log scale, since sizes are skewed

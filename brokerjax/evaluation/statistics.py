@@ -81,6 +81,7 @@ def with_path_error(
 ) -> Record:
     """Widen an interval over seeds by how far the paths' error `reaches` below and above."""
     mean, (low, high) = over_seeds["mean"], over_seeds["ci95"]
+    limits = ANY if mean < limits[0] else limits  # a numerical reference can be beaten
     below, above = np.hypot([mean - low, high - mean], reaches)
     return over_seeds | {
         "ci95": list(np.clip([mean - below, mean + above], *limits)),

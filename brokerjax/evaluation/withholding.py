@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from brokerjax.evaluation.measures import NEED_ANSWER
 from brokerjax.evaluation.samples import Sample
 from brokerjax.settings import PyTree
@@ -15,7 +17,7 @@ def contradiction(players: Mapping[str, Sample]) -> str | None:
 def _unknown(figures: PyTree) -> PyTree:
     if isinstance(figures, dict):
         return {key: _unknown(part) for key, part in figures.items()}
-    return [None] * len(figures) if hasattr(figures, "__len__") else None
+    return [None] * len(figures) if np.ndim(figures) else None
 
 
 def without_answer(results: PyTree) -> PyTree:
@@ -26,7 +28,7 @@ def without_answer(results: PyTree) -> PyTree:
         return results
     return {
         key: _unknown(part)
-        if key in NEED_ANSWER or key == "value"
+        if key in NEED_ANSWER or key in ("answer", "value", "value_error")
         else without_answer(results.get(f"sample_{key}", part))
         for key, part in results.items()
     }

@@ -50,7 +50,7 @@ def _strays(found: jax.Array, matrix: jax.Array, points: jax.Array) -> jax.Array
     return (~fits.T & (jnp.abs(z) < 1e100).all(-1)).any(-1)  # a path may have overflowed
 
 
-def _misfits(dynamics: Dynamics, rule: jax.Array, manners: PyTree) -> Misfits:
+def _misfits(dynamics: Dynamics, rule: jax.Array, manners: PyTree, spreads: PyTree) -> Misfits:
     game, (shares, drifts, jitters) = dynamics.game, manners
     paths, count = len(shares), max(4, -(-_LEAST_POINTS // game.steps))
     variables, actions = len(game.state_names), len(game.action_names)
@@ -63,7 +63,7 @@ def _misfits(dynamics: Dynamics, rule: jax.Array, manners: PyTree) -> Misfits:
     final_form = jnp.block([[jax.hessian(final)(origin), slope.T], [slope, 2 * level]]) / 2
 
     def at_step(x: jax.Array, rows: PyTree) -> tuple[jax.Array, Misfits]:
-        number, row, own_rule = rows
+        number, row, own_rule, spread = rows
         far_key, near_key = jax.random.split(jax.random.key(number, impl="threefry2x32"))
         noise = jax.random.normal(near_key, (paths, actions + dynamics.shocks))
         action = shares * linear_action(own_rule, x.T) + drifts + jitters * noise[:, :actions]
@@ -72,7 +72,9 @@ def _misfits(dynamics: Dynamics, rule: jax.Array, manners: PyTree) -> Misfits:
         after, reward = jax.vmap(lambda at: step_at_point(dynamics, "terminal", number, row, at))(
             points
         )
-        moves, rewards = expansion(dynamics, "terminal", number, row)
+        moves, rewards = expansion(dynamics, "terminal", number, row, spread)
+        if spread is not None:
+            reward += jnp.abs(points[:, variables : variables + actions]) @ spread
         return after[:paths], Misfits(
             _strays(after, moves, points),
             _strays(reward, rewards, points),
@@ -80,11 +82,13 @@ def _misfits(dynamics: Dynamics, rule: jax.Array, manners: PyTree) -> Misfits:
         )
 
     start = dynamics.start(jnp.zeros((dynamics.shocks, paths))).x.T
-    return jax.lax.scan(at_step, start, (jnp.arange(game.steps), dynamics.table, rule))[1]
+    return jax.lax.scan(at_step, start, (jnp.arange(game.steps), dynamics.table, rule, spreads))[1]
 
 
-def misfit(dynamics: Dynamics, rule: np.ndarray | None = None) -> str | None:
-    """Why the game is not linear-quadratic, if probing shows that.
+def misfit(
+    dynamics: Dynamics, rule: np.ndarray | None = None, spreads: np.ndarray | None = None
+) -> str | None:
+    """Why the game is not linear-quadratic but for its `spreads`, if probing shows that.
 
     It is probed at scattered points, and along paths that follow `rule` wholly, partly or hardly.
     """
@@ -96,7 +100,7 @@ def misfit(dynamics: Dynamics, rule: np.ndarray | None = None) -> str | None:
     manners = shares, *(strays * random.standard_normal(strays.shape))
     if rule is None:
         rule = np.zeros((game.steps, len(typical), len(game.state_names) + 1))
-    found = on_host_in_float64(_misfits)(dynamics, rule, manners)
+    found = on_host_in_float64(_misfits)(dynamics, rule, manners, spreads)
     if found.moves.any():
         number, variable = np.argwhere(found.moves)[0]
         return (

@@ -42,7 +42,7 @@ class Game(Traced):
     baselines: ClassVar[Sequence[str]] = ("idle",)  # methods from (time, state) to an action
     # Whether an action means the same on any grid, as a speed or a quote does and a lot does not.
     actions_are_rates: ClassVar[bool] = False
-    must_be_solved: ClassVar[bool] = False  # whether to refuse settings that have no exact answer
+    must_be_solved: ClassVar[Any] = False  # whether to refuse settings that have no exact answer
 
     @property
     def dt(self) -> float:

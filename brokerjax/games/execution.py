@@ -14,6 +14,7 @@ class Execution(Game):
     steps: GridSteps = 1000
     initial_inventory: Real = 10.0
     execution_cost: Positive = 1e-3
+    half_spread: NonNegative | None = None
     impact: NonNegative = 2e-3
     resilience: NonNegative = 10.0
     signal_reversion: NonNegative = 5.0
@@ -28,7 +29,10 @@ class Execution(Game):
     shocks: ClassVar = 2  # the signal's and the price's
     baselines: ClassVar = ("even", "idle")
     actions_are_rates: ClassVar = True
-    must_be_solved: ClassVar = True
+
+    @property
+    def must_be_solved(self) -> bool:
+        return not self.half_spread
 
     @property
     def action_scale(self) -> float:
@@ -49,7 +53,10 @@ class Execution(Game):
         """The inventory after it, the speed of impact, and the earnings for each unit of time."""
         inventory, impact, signal = state
         held, push = inventory + speed * self.dt, self.impact * speed - self.resilience * impact
-        return held, push, held * (signal + push) - self.execution_cost * speed**2
+        earnings = held * (signal + push) - self.execution_cost * speed**2
+        if self.half_spread is not None:
+            earnings -= self.half_spread * jnp.abs(speed)
+        return held, push, earnings
 
     def step(self, time: Array, state: Array, action: Array, shock: Array) -> tuple[Vector, Array]:
         (inventory, impact, signal), dt = state, self.dt

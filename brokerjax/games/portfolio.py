@@ -20,6 +20,7 @@ class Portfolio(Game):
         1,
     )
     execution_costs: tuple[Positive, ...] = (1e-3, 2e-3, 7e-4)
+    half_spread: NonNegative | None = None  # of every asset
     price_volatilities: tuple[NonNegative, ...] = (1.0, 1.5, 0.8)
     correlation: Annotated[Real, Field(ge=-1, le=1)] = 0.6
     signal_reversions: tuple[NonNegative, ...] = (3.0, 6.0, 10.0)
@@ -30,7 +31,10 @@ class Portfolio(Game):
     action_scale: ClassVar = 10.0
     baselines: ClassVar = ("even", "idle")
     actions_are_rates: ClassVar = True
-    must_be_solved: ClassVar = True
+
+    @property
+    def must_be_solved(self) -> bool:
+        return not self.half_spread
 
     @property
     def assets(self) -> int:
@@ -61,7 +65,10 @@ class Portfolio(Game):
     def _trade(self, state: Array, speeds: Array) -> tuple[Array, Array]:
         """The inventories after it, and the earnings for each unit of time."""
         held, signals = state[: self.assets] + speeds * self.dt, state[self.assets :]
-        return held, (held * signals - jnp.array(self.execution_costs) * speeds**2).sum()
+        earnings = held * signals - jnp.array(self.execution_costs) * speeds**2
+        if self.half_spread is not None:
+            earnings -= self.half_spread * jnp.abs(speeds)
+        return held, earnings.sum()
 
     def step(self, time: Array, state: Array, action: Array, shock: Array) -> tuple[Vector, Array]:
         (inventories, signals), (held, earnings) = jnp.split(state, 2), self._trade(state, action)

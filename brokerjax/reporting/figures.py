@@ -10,7 +10,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from brokerjax.evaluation.profile import Profile
+from brokerjax.evaluation.profile import Profile, telling_variables
 from brokerjax.game.base import Game
 from brokerjax.reporting.axes import WARNING_COLOUR, band, log_scale, panels, signed_scale
 from brokerjax.reporting.numbers import estimate, number
@@ -134,11 +134,8 @@ def mean_paths(game: Game, players: Mapping[str, Profile], variables: Sequence[i
 def actions_against_state(game: Game, players: Mapping[str, Profile]) -> Figure:
     """Halfway through, each action against the variables that go most with the actions."""
     step, own = game.steps // 2, next(iter(players.values()))
-    x, played = (np.asarray(part[step], float) for part in (own.x, own.actions.mT))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        links = np.nan_to_num(np.abs(np.corrcoef(x, played)[: len(x), len(x) :])).max(1)
-    varying = [index for index in np.argsort(-links) if np.ptp(x[index])] or [0]
-    variables, actions = sorted(varying[:_MOST_PANELS]), range(len(played))[:_MOST_PANELS]
+    variables = sorted(telling_variables(own, step)[:_MOST_PANELS]) or [0]
+    actions = range(len(game.action_names))[:_MOST_PANELS]
     figure, grid = panels(len(actions) * len(variables), 2.4, across=len(variables))
     for axes, (action, variable) in zip(grid, product(actions, variables), strict=True):
         for (name, profile), marker in zip(players.items(), "o+", strict=False):

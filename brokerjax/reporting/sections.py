@@ -135,7 +135,7 @@ def _run_figures(folder: RunFolder, metrics: Record) -> Iterator[Section]:
     yield from _played(folder, curves) if _tests(metrics) else curves
     if gains := tables.gains_shown(metrics):
         diverged = {"diverged": metrics["summary"]["diverged"]}
-        rows = {tables.rule_label(name): gain | diverged for name, gain in gains.items()}
+        rows = {tables.rule_label(name, metrics): gain | diverged for name, gain in gains.items()}
         figure = figures.differences(rows, "expected payoff that the agent gains")
         caption = "Differences on common test paths, with 95% intervals."
         yield Plot("against-hedges", "Against the rules", figure, caption)

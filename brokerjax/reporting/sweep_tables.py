@@ -46,6 +46,7 @@ def sweep_table(rows: Sequence[Record]) -> Table:
     keys = ["game"] * (len({row["game"] for row in rows}) > 1) + ["rank", "point"]
     keys += ["critic_fit"] * ("critic_fit" in rows[0] and "agent.critic_fit" not in swept) + swept
     measures = ["payoff"] + ["regret"] * any(row["regret"] is not None for row in rows)
+    is_numerical = any(row["value_error"] for row in rows)
 
     def cells(row: Record) -> list[str]:
         diverged = f"{row['diverged']} of {row['seeds']} diverged"
@@ -54,6 +55,7 @@ def sweep_table(rows: Sequence[Record]) -> Table:
             diverged if row["status"] == "diverged" else row["status"],
             "" if row["validation_payoff"] is None else number(row["validation_payoff"]),
             *("" if row[name] is None else measured(row, name) for name in measures),
+            *([number(row["value_error"]) if row["value_error"] else ""] if is_numerical else []),
         ]
 
     short = [key.rpartition(".")[2] for key in keys]
@@ -64,6 +66,9 @@ def sweep_table(rows: Sequence[Record]) -> Table:
         for key, name in zip(keys, short, strict=True)
     ]
     header += ["status", "validation payoff", *(f"test {name}" for name in measures)]
+    if is_numerical:
+        header.append("key's error")
+        note += " Regret from the optimum may be larger by the key's error."
     if any(row["diverged"] for row in rows):
         note += " Seeds that diverged are in no mean, and rank their point below whole ones."
     title = "Points, ranked by validation payoff within each game"

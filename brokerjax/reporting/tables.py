@@ -29,8 +29,13 @@ def labels(names: Sequence[str]) -> list[str]:
     return [MEASURES[name].label for name in names]
 
 
-def rule_label(name: str) -> str:
-    return "clipped reference" if name == "reference" else name
+def rule_label(name: str, results: Record) -> str:
+    is_clipped = name == "reference" and not is_numerical(results["reference"])
+    return "clipped reference" if is_clipped else name
+
+
+def is_numerical(answer: Record) -> bool:
+    return answer["answer"] in ("grid", "bracket")
 
 
 def with_divergence(label: str, counts: Record) -> str:
@@ -40,7 +45,8 @@ def with_divergence(label: str, counts: Record) -> str:
 
 def fixed_rules(metrics: Record) -> dict[str, Record]:
     known = metrics["reference"]["payoff"] is not None
-    return ({"clipped reference": metrics["reference"]} if known else {}) | metrics["baselines"]
+    reference = {rule_label("reference", metrics): metrics["reference"]} if known else {}
+    return reference | metrics["baselines"]
 
 
 def best_baseline(metrics: Record) -> str | None:
@@ -66,15 +72,17 @@ def _outcome(gain: Record, diverged: int = 0) -> str:
     return "better" if low > 0 else "no clear difference"
 
 
-def _gain_table(gains: Record, note: str, diverged: int = 0) -> Table:
+def _gain_table(results: Record, gains: Record, note: str, diverged: int = 0) -> Table:
     rows = [
-        [rule_label(name), estimate(gain["mean"], gain["ci95"]), _outcome(gain, diverged)]
+        [rule_label(name, results), estimate(gain["mean"], gain["ci95"]), _outcome(gain, diverged)]
         for name, gain in gains.items()
     ]
     return Table("Payoff gained over each rule", ["rule", "gain", "the policy is"], rows, note)
 
 
 def _headline(metrics: Record) -> list[str]:
+    if is_numerical(metrics["reference"]):
+        return ["payoff", "regret"]
     return shown_in("headline") if has_answer(metrics) else ["payoff"]
 
 
@@ -86,13 +94,34 @@ def has_answer(metrics: Record) -> bool:
     return metrics["reference"]["value"] is not None
 
 
+def _about_hidden(answer: Record) -> str:
+    hidden = ", ".join(answer.get("sees_hidden", ()))
+    return f" The optimum sees {hidden}, which learners do not." if hidden else ""
+
+
+def _about_the_answer(answer: Record) -> str:
+    if is_numerical(answer):
+        how = "is proved to lie" if answer["answer"] == "bracket" else "is estimated to lie"
+        said = (
+            f"Regret is measured from the {answer['answer']}'s reference, whose expected payoff is "
+            f"{answer['value']:.6g}. The optimum {how} up to {answer['value_error']:.2g} above it."
+        )
+    else:
+        value = number(answer["value"])
+        said = f"The optimum's expected payoff is {value}; a policy's is that less its regret."
+    return said + _about_hidden(answer)
+
+
 def _about_the_optimum(metrics: Record) -> str:
-    if (value := metrics["reference"]["value"]) is None:
-        if metrics["answer_withheld"]:
-            return "The answer key is withheld, so payoffs are means of the paths' own."
-        has_reference = metrics["reference"]["payoff"] is not None
-        return "This game has no answer key." + " The reference is the base game's." * has_reference
-    return f"The optimum's expected payoff is {number(value)}; a policy's is that less its regret."
+    if (reference := metrics["reference"])["value"] is not None:
+        return _about_the_answer(reference)
+    if metrics["answer_withheld"]:
+        return "The answer key is withheld, so payoffs are means of the paths' own."
+    why = f": {reference['why_no_answer']}" if reference.get("why_no_answer") else ""
+    has_reference = reference["payoff"] is not None
+    return (
+        f"This game has no answer key{why}." + " The reference is the base game's." * has_reference
+    )
 
 
 def _agent_name(metrics: Record) -> str:
@@ -111,6 +140,8 @@ def main_result(metrics: Record) -> str:
         if gain := gains_shown(metrics).get(rival := best_baseline(metrics) or ""):
             gained = estimate(gain["mean"], gain["ci95"])
             own += f" Over the best simple rule, {rival}, it gains {gained}."
+        if is_numerical(metrics["reference"]):
+            own += f" {_about_the_answer(metrics['reference'])}"
         said.insert(bool(summary["diverged"]), own)
     return " ".join(said)
 
@@ -162,7 +193,7 @@ def run_tables(metrics: Record) -> list[Table]:
         paired += " With one seed it covers the paths alone."
     shown = [
         Table("Test results", ["", *labels(main)], headline, note),
-        _gain_table(gains_shown(metrics), paired, summary["diverged"]),
+        _gain_table(metrics, gains_shown(metrics), paired, summary["diverged"]),
         Table("Risk", ["", *labels(risks)], rows(risks) if risks else []),
         Table("This agent's own measures", ["", agent], particular),
     ]
@@ -170,7 +201,12 @@ def run_tables(metrics: Record) -> list[Table]:
 
 
 def solution_table(solution: Record) -> Table:
-    note, actions = f"Value {solution['value']:.9g}.", solution["action_names"]
+    if is_numerical(solution):
+        return Table("A numerical answer", [], [], _about_the_answer(solution))
+    note, actions = (
+        f"Value {solution['value']:.9g}.{_about_hidden(solution)}",
+        solution["action_names"],
+    )
     if (gains := solution["reference_gains"]) is None:
         return Table("The game's own answer", [], [], note)
     if check := solution.get("grid_check"):
@@ -218,6 +254,8 @@ def comparison_table(comparison: Record) -> Table:
     note = f"First: {names[0]}. Second: {names[1]}. ± is a 95% interval."
     if first["diverged"] + second["diverged"]:
         note += " Seeds that diverged are in no mean, which flatters their side."
+    if is_numerical(comparison["reference"]):
+        note += f" {_about_the_answer(comparison['reference'])}"
     if comparison["answer_withheld"]:
         note += f" No regret is reported. {comparison['answer_withheld']}"
     header = ["", "first", "second", *overs.values()]
@@ -252,7 +290,7 @@ def audit_tables(audit: Record) -> list[Table]:
         said.append(f"Your policy saw {', '.join(hidden)}, which this game hides from learners.")
     shown = [
         Table("Test results", ["", *labels(main)], rows, " ".join(filter(None, said))),
-        _gain_table(audit["payoff_over"], ""),
+        _gain_table(audit, audit["payoff_over"], ""),
     ]
 
     if audit["gains"] and (worst := audit["gains"]["worst"]):

@@ -132,6 +132,7 @@ class Step(NamedTuple):
     carry: PyTree
     observation: jax.Array
     proposed_action: jax.Array
+    shock: jax.Array
     outcome: Outcome
 
 
@@ -160,7 +161,7 @@ def tally(
         next_carry, action = decide(state, carry, decision)
         after, outcome = dynamics.step(number, row, state, action, shock)
         seen = observe(policy.observation_names, dynamics, number, state)
-        return after, next_carry, Step(number, state, carry, seen, action, outcome)
+        return after, next_carry, Step(number, state, carry, seen, action, shock, outcome)
 
     def one_step(now: tuple[State, PyTree, Totals], decision: Decision) -> tuple[PyTree, None]:
         after, next_carry, taken = take_step(*now[:2], decision)

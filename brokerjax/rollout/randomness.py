@@ -17,6 +17,7 @@ class Stream(IntEnum):
     DIAGNOSIS = 4
     LOG = 5
     PILOT = 6
+    ANSWER = 7
 
 
 def stream_key(stream: ArrayLike, seed: ArrayLike) -> jax.Array:

@@ -16,6 +16,7 @@ from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, game_shocks, stream_key
 from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware
+from brokerjax.runs.judge import Judge
 from brokerjax.runs.scoring import Scores, Trial, draw_as_played
 from brokerjax.training.prepared import EXPLOSION
 
@@ -60,14 +61,18 @@ def cause_of_divergence(config: Config, policy: Policy, last_payoff: float, upda
     )
 
 
-def refuse_game_fault(config: Config, hardware: Hardware, policy: Policy, scores: Scores) -> None:
+def refuse_game_fault(
+    judge: Judge, config: Config, hardware: Hardware, policy: Policy, scores: Scores
+) -> None:
     """Raise if the game itself spoilt the first test path whose `scores` are not finite."""
     is_spoilt = ~np.isfinite(scores["payoff"] + scores.get("pnl", 0))
     if is_spoilt.any():
-        game, trial = prepared(config.game), Trial.of(Stream.TEST, config, hardware)
-        first, dynamics = np.int32(is_spoilt.argmax()), game.problem.dynamics
+        trial = Trial.of(Stream.TEST, judge, config, hardware)
+        first, dynamics = np.int32(is_spoilt.argmax()), judge.problem.dynamics
         with hardware.in_use():
-            shocks, _ = program(draw_as_played, trial._replace(block=1))(first, dynamics, game.tail)
+            shocks, _ = program(draw_as_played, trial._replace(block=1))(
+                first, dynamics, judge.tail
+            )
             played = program(record, brief=True)(dynamics, as_float32(policy), shocks)
         if fault := fault_in(config.game, played):
             raise InputError(f"On test path {first}, {fault}. Check its formulas.")

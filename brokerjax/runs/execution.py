@@ -10,7 +10,7 @@ from brokerjax import user_code
 from brokerjax.config.building import code_of
 from brokerjax.config.schema import Config
 from brokerjax.errors import InputError
-from brokerjax.pytrees import static_part
+from brokerjax.pytrees import shapes_of
 from brokerjax.rollout.policy import Policy
 from brokerjax.runs import batches
 from brokerjax.runs.batches import Run
@@ -59,7 +59,7 @@ def planned(plans: Sequence[RunPlan], hardware: Hardware, on_error: OnError) -> 
     for number, (batch, usual_width) in enumerate(every, start=1):
         alike: dict[Hashable, list[tuple[Point, int]]] = {}
         for point, seed in _checked(_unfinished(batch), on_error):
-            alike.setdefault((static_part(point.task), point.folder.engine()), []).append(
+            alike.setdefault((shapes_of(point.task), point.folder.engine()), []).append(
                 (point, seed)
             )
         for runs in alike.values():
@@ -89,13 +89,14 @@ def _train(batch: Batch, hardware: Hardware, on_error: OnError) -> None:
             try:
                 shapes = loop.prepare(first.task, first.log and first.log.log).result
                 _refuse_peeking(first.config, shapes.best_policy)
-                prepare_scoring(shapes.best_policy, [point.config for point, _ in runs], hardware)
+                judges = [point.judge for point, _ in runs]
+                prepare_scoring(shapes.best_policy, judges, first.config, hardware)
                 loop = batches.within_memory(loop, first, hardware)
                 runs, taken, opened = runs[: loop.width], loop.width, {}
                 with ExitStack() as locks:
                     for point in dict.fromkeys(point for point, _ in runs):
                         try:
-                            rules = tested_rules(point.config, hardware)
+                            rules = tested_rules(point.judge, point.config, hardware)
                         except InputError as error:
                             refused[point] = error
                         else:

@@ -86,13 +86,21 @@ def _compiled(lowered: jax.stages.Lowered) -> jax.stages.Compiled:
     return lowered.compile()
 
 
+def _last_traced(game: Game) -> tuple[str, jax.stages.Lowered]:
+    if (shape := static_part(game)) not in _programs:
+        _programs[shape] = _traced(game)
+    return _programs[shape]
+
+
+def program_digest(game: Game) -> str | None:
+    return _last_traced(game)[0] if game_code(game) else None
+
+
 def fingerprint(game: Game) -> Record | None:
     """Of a game with a user's code in it, as `notice_edits` last found it."""
     if not game_code(game):
         return None
-    if (shape := static_part(game)) not in _programs:
-        _programs[shape] = _traced(game)
-    digest, lowered = _programs[shape]
+    digest, lowered = _last_traced(game)
     with jax.enable_x64(False), on_host():
         sizes = _compiled(lowered)(*_inputs(game))
     return {"program": digest, "traced_by": code_digest(), "sizes": np.asarray(sizes, float)}

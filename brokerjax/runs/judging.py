@@ -17,13 +17,13 @@ from brokerjax.config.sources import Flat
 from brokerjax.errors import InputError, RunFailed
 from brokerjax.evaluation.contrasts import Side, difference
 from brokerjax.evaluation.measures import HEADLINE
-from brokerjax.evaluation.samples import Sample
 from brokerjax.evaluation.withholding import without_answer
 from brokerjax.rollout.randomness import Stream
 from brokerjax.runs.causes import explosion, refuse_game_fault
 from brokerjax.runs.fingerprints import notice_edits, refuse_other_game
 from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware, announced_hardware
+from brokerjax.runs.judge import Judge, judge_of
 from brokerjax.runs.records import diverged_record, done_record, header, results_of, tested_rules
 from brokerjax.runs.saved import refuse_other_shape, saved_policies
 from brokerjax.runs.scoring import frozen_scores, prepare_rules, score_all
@@ -59,27 +59,27 @@ def judging_config(
     return config
 
 
-def tested(folder: RunFolder, config: Config, hardware: Hardware) -> Side:
+def tested(folder: RunFolder, judge: Judge, config: Config, hardware: Hardware) -> Side:
     """The folder's policies on the test paths of a `judging_config`."""
     policies, trained = saved_policies(folder, config.game), folder.config()
-    scores = score_all([(config.game, p) for p in policies.values()], Stream.TEST, config, hardware)
-    frozen, game = frozen_scores(trained, config, hardware), prepared(config.game)
+    scores = score_all([(judge, p) for p in policies.values()], Stream.TEST, config, hardware)
+    frozen = frozen_scores(trained, judge, config, hardware)
     samples, diverged = {}, {s: run["cause"] for s, run in folder.results().items() if run["cause"]}
     for (seed, policy), own in zip(policies.items(), scores, strict=True):
-        if (sample := Sample(own | frozen, game.value)).is_sound(game.floor):
+        if (sample := judge.sample(own | frozen)).is_sound(judge.ready.floor):
             samples[seed] = sample
         else:
-            refuse_game_fault(config, hardware, policy, own)
+            refuse_game_fault(judge, config, hardware, policy, own)
             diverged[seed] = explosion(config.game, sample.estimates["sample_payoff"].value)
     return Side(samples, trained.updates > 0, diverged)
 
 
 def evaluate(folder: RunFolder, overrides: Flat) -> Record:
     config = judging_config(folder, overrides)
-    hardware = announced_hardware(config)
+    hardware, judge = announced_hardware(config), judge_of(config)
     with hardware.in_use():
-        prepare_rules(config, hardware)
-    side, rules = tested(folder, config, hardware), tested_rules(config, hardware)
+        prepare_rules(judge, config, hardware)
+    side, rules = tested(folder, judge, config, hardware), tested_rules(judge, config, hardware)
     runs = [
         done_record(seed, side.samples[seed], rules)
         if seed in side.samples
@@ -89,15 +89,15 @@ def evaluate(folder: RunFolder, overrides: Flat) -> Record:
     return {
         "format_version": FORMAT_VERSION,
         **header(config, folder, hardware),
-        **results_of(
-            _still_doubted(runs, folder, config), rules, prepared(config.game).value, side.learns
-        ),
+        **results_of(_still_doubted(runs, folder, config), rules, judge, side.learns),
     }
 
 
 def _doubt(folder: RunFolder, config: Config) -> str | None:
     """A key that has been contradicted in this market stays withheld, however few the paths."""
-    return folder.metrics()["answer_withheld"] if folder.config().game == config.game else None
+    stored = folder.config()
+    is_same_key = (stored.game, stored.evaluation.answer) == (config.game, config.evaluation.answer)
+    return folder.metrics()["answer_withheld"] if is_same_key else None
 
 
 def _still_doubted(runs: list[Record], folder: RunFolder, config: Config) -> list[Record]:
@@ -120,17 +120,18 @@ def compare(first: Path, second: Path, overrides: Flat) -> Record:
     folders = [RunFolder(path) for path in (first, second) if RunFolder(path).config_file.exists()]
     configs = {f.path: judging_config(f, overrides) for f in folders or [RunFolder(first)]}
     config = _common_config(configs.values())
-    hardware, names = announced_hardware(config), prepared(config.game).rules
+    hardware, judge = announced_hardware(config), judge_of(config)
+    names = judge.rules
 
     def side_of(path: Path) -> Side:
         if path in configs:
             common = configs[path].model_copy(update={"evaluation": config.evaluation})
-            if not (side := tested(RunFolder(path), common, hardware)).samples:
+            if not (side := tested(RunFolder(path), judge, common, hardware)).samples:
                 raise RunFailed(
                     f"Every seed in {path} diverges here. {min(side.diverged.values())}"
                 )
             return side
-        return Side({0: tested_rules(config, hardware)[str(path)]}, learns=False)
+        return Side({0: tested_rules(judge, config, hardware)[str(path)]}, learns=False)
 
     for path in (first, second):
         if path not in configs and str(path) not in names:
@@ -140,6 +141,7 @@ def compare(first: Path, second: Path, overrides: Flat) -> Record:
             )
     sides = [side_of(first), side_of(second)]
     doubts = [
+        judge.withheld,
         *(_doubt(folder, config) for folder in folders),
         *(
             own.contradiction(str(p))
@@ -157,6 +159,7 @@ def compare(first: Path, second: Path, overrides: Flat) -> Record:
         }
         for place, path, side in zip(("first", "second"), (first, second), sides, strict=True)
     }
+    described["reference"] = judge.description
     described["difference"] = {name: difference(sides[0], sides[1], name) for name in _COMPARED}
     withheld = next(filter(None, doubts), None)
     return {

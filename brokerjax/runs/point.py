@@ -9,8 +9,8 @@ from brokerjax.config.schema import Config
 from brokerjax.exact.answers import LinearAnswer
 from brokerjax.runs.assembly import task_of
 from brokerjax.runs.fingerprints import fingerprint
-from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware
+from brokerjax.runs.judge import Judge, judge_of
 from brokerjax.runs.logs import LoadedLog, load_log
 from brokerjax.runs.records import Rules, header, results_of, summary_of
 from brokerjax.runs.starts import check_start, copy_start
@@ -31,16 +31,17 @@ class Point:
     plan: RunPlan
     config: Config
     folder: RunFolder
+    judge: Judge
     task: Task
     log: LoadedLog | None
 
     @classmethod
     def checked(cls, plan: RunPlan) -> Self:
-        task, log = task_of(plan.config), load_log(plan.config)
+        task, log = task_of(plan.config, plan.folder), load_log(plan.config)
         check_start(plan, task)
         if log is not None:
             plan.folder.refuse_other_log(log.description)
-        return cls(plan, plan.config, plan.folder, task, log)
+        return cls(plan, plan.config, plan.folder, judge_of(plan.config, plan.folder), task, log)
 
 
 class OpenFolder:
@@ -48,7 +49,7 @@ class OpenFolder:
 
     def __init__(self, point: Point, schedule: Schedule, rules: Rules) -> None:
         self.folder, self.task, self.log = point.folder, point.task, point.log
-        self.schedule, self.rules = schedule, rules
+        self.judge, self.schedule, self.rules = point.judge, schedule, rules
         self.config = self.folder.admit(point.config)  # another process may have added seeds
         self.folder.write_config(self.config, schedule.engine.name, fingerprint(self.config.game))
         copy_start(RunPlan(self.config, self.folder.path))
@@ -67,7 +68,8 @@ class OpenFolder:
         curve = curve_of(self.states[seed], self.schedule, self.config.transitions_per_update)
         answer = self.task.problem.answer
         unknown = [] if isinstance(answer, LinearAnswer) else ["validation_lq_loss"]
-        unknown += ["validation_regret", "exploration_cost"] if answer is None else []
+        unknown += ["validation_regret"] * (answer is None)
+        unknown += ["exploration_cost"] * (self.task.training_problem.answer is None)
         return curve | {name: np.full(len(curve[name]), None) for name in unknown}
 
     def record(self, result: Record) -> None:
@@ -94,9 +96,7 @@ class OpenFolder:
 
     def write_metrics(self, hardware: Hardware) -> None:
         runs = [self.results[seed] for seed in self.config.seeds if seed in self.results]
-        found = results_of(
-            runs, self.rules, prepared(self.config.game).value, self.config.updates > 0
-        )
+        found = results_of(runs, self.rules, self.judge, self.config.updates > 0)
         if found["answer_withheld"]:
             self.results, self._periods_logged = {run["seed"]: run for run in found["runs"]}, {}
             self.log_progress(append=False)

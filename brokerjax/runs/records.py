@@ -11,8 +11,8 @@ from brokerjax.evaluation.samples import Sample
 from brokerjax.evaluation.statistics import summarise_seeds
 from brokerjax.evaluation.withholding import contradiction, without_answer
 from brokerjax.runs.causes import refuse_game_fault
-from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware
+from brokerjax.runs.judge import Judge
 from brokerjax.runs.scoring import rule_scores
 from brokerjax.settings import Record
 from brokerjax.store.folder import RunFolder
@@ -20,13 +20,13 @@ from brokerjax.store.folder import RunFolder
 Rules = Mapping[str, Sample]
 
 
-def tested_rules(config: Config, hardware: Hardware) -> dict[str, Sample]:
+def tested_rules(judge: Judge, config: Config, hardware: Hardware) -> dict[str, Sample]:
     """The reference and the baselines on the test paths. Refuses a game that they find broken."""
-    game, samples = prepared(config.game), {}
-    for name, scores in rule_scores(config, hardware).items():
-        samples[name] = Sample(scores, game.value)
+    samples = {}
+    for name, scores in rule_scores(judge, config, hardware).items():
+        samples[name] = judge.sample(scores)
         if not samples[name].is_finite:
-            refuse_game_fault(config, hardware, game.rules[name], scores)
+            refuse_game_fault(judge, config, hardware, judge.rules[name], scores)
             raise InputError(
                 f"On the test paths of {config.game.name}, the rule {name} plays NaN or overflows."
             )
@@ -70,12 +70,12 @@ def summary_of(runs: Sequence[Record], learns: bool) -> Record:
     return summarise_seeds(measures, learns) | counts
 
 
-def results_of(runs: list[Record], rules: Rules, value: float | None, learns: bool) -> Record:
+def results_of(runs: list[Record], rules: Rules, judge: Judge, learns: bool) -> Record:
     """The part that `train`, `evaluate` and `audit` share. A contradicted key leaves all of it."""
     tests = {name: sample.summary() for name, sample in rules.items()}
     unknown = dict.fromkeys(HEADLINE) | {"ci95": dict.fromkeys(HEADLINE, (None, None))}
-    reference = {"value": value, **tests.pop("reference", unknown)}
-    doubts = [contradiction(rules), *(run.get("answer_withheld") for run in runs)]
+    reference = {**judge.description, **tests.pop("reference", unknown)}
+    doubts = [judge.withheld, contradiction(rules), *(run.get("answer_withheld") for run in runs)]
     if withheld := next(filter(None, doubts), None):
         reference, runs = without_answer([reference, runs])
         tests = {name: without_answer(test) for name, test in tests.items()}

@@ -13,7 +13,6 @@ from brokerjax.networks.policy import NetworkPolicy
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, stream_key
 from brokerjax.runs.causes import cause_of_divergence
-from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware
 from brokerjax.runs.point import CLOCKS, OpenFolder
 from brokerjax.runs.records import diverged_record, done_record
@@ -102,7 +101,7 @@ def _training_record(run: Trained, candidates: int) -> Record:
         "validation_payoff_ci95": None,
         "engine": point.schedule.engine.name,
         "fallbacks": int(np.sum(state.metric_sums.get("fallbacks", 0))),
-        "exploration_cost": cost if task.problem.answer is not None else None,
+        "exploration_cost": cost if task.training_problem.answer is not None else None,
         "curve": curve,
         "timing": {clock: float(point.states[seed][clock]) for clock in CLOCKS},
     }
@@ -124,7 +123,7 @@ def _with_offline_measures(test: Record, run: Trained, policy: Policy) -> Record
 def record_results(runs: Sequence[Trained], hardware: Hardware) -> None:
     """Choose each run's policy on validation paths, save it, and hand the points the results."""
     config, candidates = runs[0].point.config, _candidates(runs)
-    entries = [(runs[c.run].point.config.game, c.policy) for c in candidates]
+    entries = [(runs[c.run].point.judge, c.policy) for c in candidates]
     validated = [s["payoff"] for s in score_all(entries, Stream.VALIDATION, config, hardware)]
     rivals = [[i for i, c in enumerate(candidates) if c.run == index] for index in range(len(runs))]
     chosen = [
@@ -137,11 +136,12 @@ def record_results(runs: Sequence[Trained], hardware: Hardware) -> None:
     ]
     scores = score_all([entries[i] for i in shown], Stream.TEST, config, hardware)
     tested = dict(zip(shown, scores, strict=True))
-    frozen = {p: frozen_scores(p.config, p.config, hardware) for p in {r.point for r in runs}}
+    frozen = {
+        p: frozen_scores(p.config, p.judge, p.config, hardware) for p in {r.point for r in runs}
+    }
     for run, own, best in zip(runs, rivals, chosen, strict=True):
         point, result = run.point, _training_record(run, len(own))
-        value = prepared(point.config.game).value
-        tests = {i: Sample(tested[i] | frozen[point], value) for i in own if i in tested}
+        tests = {i: point.judge.sample(tested[i] | frozen[point]) for i in own if i in tested}
         if best is None or not tests[best].is_sound(run.task.floor):
             policy, payoffs = (
                 run.task.agent.policy(run.state.agent),

@@ -15,21 +15,19 @@ from brokerjax.compute.sharding import Spread, map_rows
 from brokerjax.config.schema import Config
 from brokerjax.evaluation.paths import PathScores, held_out_error, score_shocks
 from brokerjax.evaluation.tail import Tail, shift, shifted_paths
-from brokerjax.game.base import Game
 from brokerjax.game.dynamics import Dynamics
 from brokerjax.pytrees import as_float32, stack, static_part, take
 from brokerjax.rollout.policy import Policy
 from brokerjax.rollout.randomness import Stream, game_shocks, stream_key
 from brokerjax.runs.assembly import frozen_policy
-from brokerjax.runs.games import prepared
 from brokerjax.runs.hardware import Hardware
+from brokerjax.runs.judge import Judge
 from brokerjax.settings import PyTree
-from brokerjax.training.prepared import PreparedGame
 
 _BRIEF_STEPS = 20_000_000  # simulated in less time than they take to compile
 _MOST_GPU_POLICIES = 512  # side by side on one card
 
-Entry = tuple[Game, Policy]
+Entry = tuple[Judge, Policy]
 Scores = dict[str, np.ndarray]
 
 
@@ -44,12 +42,12 @@ class Trial(NamedTuple):
     unroll: int
 
     @classmethod
-    def of(cls, stream: Stream, config: Config, hardware: Hardware) -> "Trial":
+    def of(cls, stream: Stream, judge: Judge, config: Config, hardware: Hardware) -> "Trial":
         """The tail is the answer key's work, so it never helps to choose a policy."""
-        evaluation, game, is_test = config.evaluation, prepared(config.game), stream == Stream.TEST
+        evaluation, is_test = config.evaluation, stream == Stream.TEST
         plain = evaluation.paths if is_test else evaluation.selection_paths
-        total = plain + (shifted_paths(plain) if is_test and game.tail else 0)
-        most = hardware.path_block(game.dynamics)
+        total = plain + (shifted_paths(plain) if is_test and judge.tail else 0)
+        most = hardware.path_block(judge.ready.dynamics)
         even = -(-total // -(-total // most))
         block = min(even + -even % 8, most)  # whole vectors, for a CPU
         return cls(stream, evaluation.seed, plain, total, block, hardware.unroll(config))
@@ -95,7 +93,7 @@ class Scorer:
         self, entries: Sequence[Entry], trial: Trial, hardware: Hardware, with_teacher: bool = False
     ) -> None:
         self._entries, self._trial, self._with_teacher = entries, trial, with_teacher
-        first, devices = prepared(entries[0][0]), hardware.devices
+        first, devices = entries[0][0], hardware.devices
         self._across = min(-(-trial.total // trial.block), len(devices))
         self.lanes = min(len(devices) // self._across, len(entries))
         self.each = (
@@ -103,7 +101,7 @@ class Scorer:
         )
         self.rounds = -(-trial.total // (self._across * trial.block))
         self._spread = Spread.over(devices, self._across * self.lanes)
-        self._own_tails = trial.total > trial.plain and len({game for game, _ in entries}) > 1
+        self._own_tails = trial.total > trial.plain and len({judge for judge, _ in entries}) > 1
         self._tail = first.tail if trial.total > trial.plain and not self._own_tails else None
         self._stream = first.problem.dynamics, np.uint32(trial.stream), np.uint32(trial.seed)
         brief = trial.total * first.game.steps * max(len(entries), 4) <= _BRIEF_STEPS
@@ -121,9 +119,8 @@ class Scorer:
     def _players(self, first: int) -> PyTree:
         """Those of one lane in one call. The last entry fills any places left over."""
 
-        def player(game: Game, policy: Policy) -> PyTree:
-            own = prepared(game)
-            teacher = own.rules["reference"] if self._with_teacher else None
+        def player(own: Judge, policy: Policy) -> PyTree:
+            teacher = own.ready.rules["reference"] if self._with_teacher else None
             return own.problem, policy, teacher, own.tail if self._own_tails else None
 
         places = np.minimum(first + np.arange(self.each), len(self._entries) - 1)
@@ -159,7 +156,9 @@ def scorer_for(
     entries: Sequence[Entry], stream: Stream, config: Config, hardware: Hardware
 ) -> Scorer:
     with_teacher = stream == Stream.TEST and isinstance(config.agent, SupervisedSettings)
-    return Scorer(entries, Trial.of(stream, config, hardware), hardware, with_teacher)
+    return Scorer(
+        entries, Trial.of(stream, entries[0][0], config, hardware), hardware, with_teacher
+    )
 
 
 def score_all(
@@ -173,51 +172,50 @@ def score_all(
         return scorer_for(entries, stream, config, hardware).scores() if entries else []
 
 
-def prepare_scoring(stacked: Policy, configs: Sequence[Config], hardware: Hardware) -> None:
+def prepare_scoring(
+    stacked: Policy, judges: Sequence[Judge], config: Config, hardware: Hardware
+) -> None:
     """Start compiling what will score a batch, given the shapes of its policies."""
     if hardware.is_cpu:  # a GPU's programs depend on how many policies there turn out to be
-        prepare_rules(configs[0], hardware)
+        prepare_rules(judges[0], config, hardware)
         policy = jax.tree.map(lambda leaf: np.zeros(leaf.shape[1:], leaf.dtype), stacked)
         for stream in (Stream.VALIDATION, Stream.TEST):
-            scorer_for(
-                [(own.game, policy) for own in configs], stream, configs[0], hardware
-            ).prepare()
+            scorer_for([(own, policy) for own in judges], stream, config, hardware).prepare()
 
 
-def rule_scorers(game: Game, trial: Trial, hardware: Hardware) -> dict[tuple[str, ...], Scorer]:
+def rule_scorers(judge: Judge, trial: Trial, hardware: Hardware) -> dict[tuple[str, ...], Scorer]:
     """One for each group of the game's rules that share their shapes, by their names."""
     groups: dict[Hashable, dict[str, Entry]] = {}
-    for name, rule in prepared(game).rules.items():
-        groups.setdefault(static_part(rule), {})[name] = (game, rule)
+    for name, rule in judge.rules.items():
+        groups.setdefault(static_part(rule), {})[name] = (judge, rule)
     return {tuple(own): Scorer(list(own.values()), trial, hardware) for own in groups.values()}
 
 
-def prepare_rules(config: Config, hardware: Hardware) -> None:
-    for scorer in rule_scorers(
-        config.game, Trial.of(Stream.TEST, config, hardware), hardware
-    ).values():
+def prepare_rules(judge: Judge, config: Config, hardware: Hardware) -> None:
+    trial = Trial.of(Stream.TEST, judge, config, hardware)
+    for scorer in rule_scorers(judge, trial, hardware).values():
         scorer.prepare()
 
 
 @lru_cache(maxsize=8)
-def _rule_scores(game: PreparedGame, trial: Trial, hardware: Hardware) -> dict[str, Scores]:
+def _rule_scores(judge: Judge, trial: Trial, hardware: Hardware) -> dict[str, Scores]:
     with hardware.in_use():
-        groups = rule_scorers(game.game, trial, hardware).items()
+        groups = rule_scorers(judge, trial, hardware).items()
         return {k: v for names, own in groups for k, v in zip(names, own.scores(), strict=True)}
 
 
-def rule_scores(config: Config, hardware: Hardware) -> dict[str, Scores]:
-    return _rule_scores(prepared(config.game), Trial.of(Stream.TEST, config, hardware), hardware)
+def rule_scores(judge: Judge, config: Config, hardware: Hardware) -> dict[str, Scores]:
+    return _rule_scores(judge, Trial.of(Stream.TEST, judge, config, hardware), hardware)
 
 
-def frozen_scores(trained: Config, judged: Config, hardware: Hardware) -> Scores:
+def frozen_scores(trained: Config, judge: Judge, judged: Config, hardware: Hardware) -> Scores:
     """What a policy that starts from a frozen rule is measured against; else nothing."""
     if (frozen := frozen_policy(trained)) is None:
         return {}
-    entry = (judged.game, frozen.within(None))  # the game clips it
+    entry = (judge, frozen.within(None))  # the game clips it
     rivals = {
         "frozen": score_all([entry], Stream.TEST, judged, hardware)[0],
-        "reference": rule_scores(judged, hardware)["reference"],
+        "reference": rule_scores(judge, judged, hardware)["reference"],
     }
     return {
         f"{rival}_{name}": scores[name]

@@ -122,7 +122,7 @@ class RunFolder:
 
     def holds(self, config: Config) -> bool:
         try:
-            return identity(self.keys()) == identity(config)
+            return not differences(identity(self.keys()), identity(config))
         except InputError:
             return False
 
@@ -144,6 +144,10 @@ class RunFolder:
     def engine(self) -> EngineName | None:
         """The one that training began with."""
         return self._noted("engine")
+
+    def is_exact_only(self) -> bool:
+        """Whether it began in a release that had no numerical answers."""
+        return bool(self._noted("exact_only"))
 
     def _noted(self, key: str) -> Any:
         return read_document(self.config_file).get(key) if self.config_file.exists() else None
@@ -175,6 +179,7 @@ class RunFolder:
         stands_alone = config.game.name not in GAMES and not config.agent.uses_reference
         noted = {
             "engine": engine,
+            "exact_only": self.is_exact_only(),
             "code": code | self.code_digests(),
             "fingerprint": self.fingerprint() or fingerprint,
             "outline": outline_of(config.game) if engine and stands_alone else None,

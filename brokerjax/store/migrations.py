@@ -93,6 +93,9 @@ def _from_1(name: str, document: Record) -> None:
 
 def _config_from_2(config: Record) -> None:
     game, training = config["game"], config["training"]
+    config["evaluation"]["answer"] = "auto"
+    if game["name"] in ("execution", "portfolio"):
+        game["half_spread"] = None
     if "informed_fee" not in game:  # other games had the broker's keys, but could not change them
         for key in ("information", "books", "urgency", "fills", "midprice"):
             config["agent"].get("network", {}).pop(key, None)
@@ -107,6 +110,13 @@ def _metrics_from_2(metrics: Record) -> None:
     """Paths were not kept, so a gain's interval assumes that the two errors do not cancel."""
     from brokerjax.evaluation.gains import summarise_gains, unpaired_gains  # SciPy is slow
 
+    if reference := metrics["reference"]:
+        kind = "own" if reference["lq_loss"] is None else "riccati"
+        is_solved = reference["value"] is not None
+        reference |= {
+            "answer": kind if is_solved else None,
+            "value_error": 0.0 if is_solved else None,
+        }
     rules = {"reference": metrics["reference"] or {}, **(metrics["baselines"] or {})}
     for run in metrics["runs"]:
         is_done = run["status"] == "done"
@@ -122,7 +132,9 @@ def _from_2(name: str, document: Record) -> None:
         _config_from_2(config)
     if name == "metrics.json":
         _metrics_from_2(document)
-    elif document.get("outline"):
+    elif name == "config.json":
+        document["exact_only"] = document["engine"] is not None
+    if document.get("outline"):
         document["outline"]["actions_are_rates"] = False
 
 

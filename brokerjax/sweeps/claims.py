@@ -13,6 +13,7 @@ from brokerjax.evaluation.measures import ANY, MEASURES, NEED_ANSWER, SIZE
 from brokerjax.evaluation.statistics import Seeds, difference_over_seeds
 from brokerjax.runs.diagnosis import kept_diagnosis
 from brokerjax.runs.hardware import Hardware
+from brokerjax.runs.judge import judge_of
 from brokerjax.runs.judging import judging_config, tested
 from brokerjax.settings import Record
 from brokerjax.store.files import CLAIMS_FILE, write_document
@@ -58,7 +59,7 @@ def _estimate(claim: Claim, folders: list[RunFolder], test: Callable[[RunFolder]
 
 def _tested(folder: RunFolder) -> Side:
     config = judging_config(folder, {})
-    return tested(folder, config, Hardware.for_config(config))
+    return tested(folder, judge_of(config, folder), config, Hardware.for_config(config))
 
 
 def verdict(claim: Claim, low: float, high: float) -> str:
@@ -74,6 +75,24 @@ def verdict(claim: Claim, low: float, high: float) -> str:
     floor = -np.inf if claim.above is None else claim.above
     ceiling = np.inf if claim.below is None else claim.below
     return "no" if high <= floor or ceiling <= low else "unclear"
+
+
+def with_answer_error(
+    claim: Claim, interval: Sequence[float], found: Sequence[Record]
+) -> list[float]:
+    """A regret from the optimum may exceed that from a numerical reference by its error."""
+    low, high = np.array(interval, float)
+    errors = [metrics["reference"]["value_error"] or 0 for metrics in found]
+    if claim.measure not in ("regret", "last_regret") or not any(errors):
+        return [low, high]
+    if len(found) == 1:
+        return [low, high + errors[0]]
+    is_one_game = found[0]["config"]["game"] == found[1]["config"]["game"]
+    own, theirs = (metrics["summary"][claim.measure]["mean"] for metrics in found)
+    combine = np.subtract if claim.minus else np.divide
+    hidden = [errors] if is_one_game else np.diag(errors)
+    shifts = [0, *(combine(own + a, theirs + b) - combine(own, theirs) for a, b in hidden)]
+    return [low + min(shifts), high + max(shifts)]
 
 
 def with_diverged(claim: Claim, interval: Sequence[float], diverged: Sequence[int]) -> list[float]:
@@ -107,6 +126,7 @@ def check_claims(claims: Sequence[Claim], points: Sequence[SweepPoint], out: Pat
             ours = _estimate(claim, involved, test)
         except KeyError:
             raise InputError(f"Point {claim.point} has no measure {claim.measure}.") from None
+        ours = ours | {"ci95": with_answer_error(claim, ours["ci95"], found)}
         diverged = [metrics["summary"]["diverged"] for metrics in found]
         holds = verdict(claim, *with_diverged(claim, ours["ci95"], diverged))
         rows.append(row | {"mean": ours["mean"], "ci95": ours["ci95"], "holds": holds})

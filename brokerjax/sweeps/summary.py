@@ -97,6 +97,7 @@ def summary_rows(out: Path, points: list[Record] | None = None) -> list[Record]:
             "seeds": summary.get("seeds", 0),
             "diverged": summary.get("diverged", 0),
             **_measures(summary),
+            **{key: (metrics.get("reference") or {}).get(key) for key in ("answer", "value_error")},
             **_ranking(folder),
             **{
                 cost: max((run.get(cost, 0) for run in metrics.get("runs", [])), default=0)

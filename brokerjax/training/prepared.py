@@ -7,7 +7,6 @@ import numpy as np
 
 from brokerjax.errors import InputError
 from brokerjax.evaluation.rules import Baseline, reference_policy
-from brokerjax.evaluation.tail import Tail, tail_of
 from brokerjax.exact.answers import Answer, LinearAnswer, NoAnswer
 from brokerjax.exact.solution import Problem, find_answer, is_concave, optimiser
 from brokerjax.game.actions import action_scales
@@ -18,6 +17,7 @@ from brokerjax.networks.encoder import Encoder
 from brokerjax.networks.pilot import Measured, measure, pilot_run, scaled_state
 from brokerjax.networks.settings import NetworkSettings
 from brokerjax.pytrees import as_float32
+from brokerjax.rollout.faults import Played
 from brokerjax.rollout.policy import Policy
 from brokerjax.settings import Record
 
@@ -72,10 +72,6 @@ class PreparedGame:
         """In the simulator's precision."""
         return as_float32(Problem(self.dynamics, self.answer))
 
-    @cached_property
-    def tail(self) -> Tail | None:
-        return as_float32(tail_of(self.dynamics, self.answer))
-
     @property
     def simplified(self) -> Self:
         """The nearest game that may have an answer, which controllers and shaping go by."""
@@ -93,22 +89,24 @@ class PreparedGame:
         return {"reference": reference_policy(self.simplified.game, answer), **self.baselines}
 
     @cached_property
-    def _pilot(self) -> tuple[Measured, float]:
-        """Its scales, and the RMS of its payoffs."""
-        played = pilot_run(self.dynamics)
-        return measure(self.game, played), float(np.sqrt(np.mean(played.payoffs**2)))
+    def pilot(self) -> Played:
+        return pilot_run(self.dynamics)
 
-    @property
+    @cached_property
     def floor(self) -> np.float32:
         """The mean payoff below which a policy's closed loop counts as exploded."""
-        return np.float32(-EXPLOSION * self._pilot[1] or -np.inf)
+        return np.float32(-EXPLOSION * np.sqrt(np.mean(self.pilot.payoffs**2)) or -np.inf)
+
+    @cached_property
+    def _scales(self) -> Measured:
+        return measure(self.game, self.pilot)
 
     def encoder(self, network: NetworkSettings, is_blank: bool = False) -> Encoder:
         """A blank one need only have the right shapes, for stored arrays to fill."""
         if network.encoder_keys:
             key = min(network.encoder_keys)
             raise InputError(f"agent.network.{key} does not apply to {self.game.name}.")
-        return scaled_state(self.game, network, None if is_blank else self._pilot[0])
+        return scaled_state(self.game, network, None if is_blank else self._scales)
 
     def checked(self) -> Self:
         """Raises, naming the method, unless the game can be traced and stays finite."""
