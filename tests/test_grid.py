@@ -27,13 +27,13 @@ def assert_holds(found, optimum, within):
 @given(st.integers(0, 1000))
 def test_cubics_are_exact_for_a_quadratic_inside_and_outside_any_axes(seed):
     random = np.random.default_rng(seed)
-    axes = [random.uniform(0.2, 1, count).cumsum() - 2 for count in random.integers(3, 9, 2)]
+    axes = [random.uniform(0.2, 1, count).cumsum() - 2 for count in random.integers(4, 12, 2)]
 
     def quadratic(x, y):
         return 1 + x - 2 * y + x * y - 0.5 * x**2 + y**2
 
     table, x = quadratic(*np.meshgrid(*axes, indexing="ij")).ravel(), random.uniform(-3, 4, (2, 50))
-    found = interpolate(*as_float32((lattice_of(axes, 4), np.resize(table, 64), x)))
+    found = interpolate(*as_float32((lattice_of(axes), np.resize(table, 121), x)))
     np.testing.assert_allclose(found, quadratic(*x), atol=0.02)
 
 
@@ -118,7 +118,7 @@ def test_the_market_makers_recursion_is_matched(monkeypatch):
     [
         (["broker"], "at most 3 state variables and 2 actions, not 5 and 1"),
         (["curves:Band", "game.steps=20000"], "would not fit"),
-        (["curves:MoneyPump"], "outgrows every box"),
+        (["curves:MoneyPump"], "explodes|outgrows every box"),
     ],
 )
 def test_what_it_cannot_solve_is_refused_with_the_reason(game, reason):

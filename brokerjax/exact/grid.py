@@ -8,14 +8,14 @@ import numpy as np
 
 from brokerjax.exact.action_search import Search, best_actions
 from brokerjax.exact.answers import NumericalAnswer
-from brokerjax.exact.lattice import Lattice, interpolate, overshoot
+from brokerjax.exact.lattice import Lattice, interpolate, linear, nearest, overshoot
 from brokerjax.exact.quadrature import LatticeRule, Quadrature
 from brokerjax.game.actions import clip
 from brokerjax.game.dynamics import Dynamics, State
 from brokerjax.pytrees import row_of
 from brokerjax.settings import PyTree
 
-_LEEWAY = 0.02  # the share of an axis by which an action may lead outside it
+_LEEWAY = 0.3  # the share of an axis by which an action may lead outside it
 
 
 class Stage(NamedTuple):
@@ -23,8 +23,9 @@ class Stage(NamedTuple):
 
     dynamics: Dynamics
     number: PyTree
-    cubics: Lattice
+    lattice: Lattice
     later: PyTree
+    highest: PyTree  # of those values
     quadrature: Quadrature
 
     @property
@@ -35,7 +36,10 @@ class Stage(NamedTuple):
         """The reward and the value of the next state together, and that state."""
         shock = jnp.broadcast_to(shock, (len(shock), len(action)))
         after, outcome = self.dynamics.step(self.number, None, State(x, {}), action, shock)
-        later = interpolate(self.cubics, jnp.asarray(self.later), after.x)
+        later = interpolate(self.lattice, jnp.asarray(self.later), after.x)
+        # Outside the grid nothing is better than its best, or guesses would feed on each other.
+        is_outside = overshoot(self.lattice, after.x).any(0)
+        later = jnp.where(is_outside, jnp.minimum(later, self.highest), later)
         return outcome.reward + jnp.where(self.is_last, outcome.final_reward, later), after.x
 
     def mean_worth(self, x: jax.Array, action: jax.Array) -> tuple[jax.Array, ...]:
@@ -44,13 +48,14 @@ class Stage(NamedTuple):
 
 
 def _solve_block(stage: Stage, search: Search, x: jax.Array) -> tuple[jax.Array, jax.Array]:
-    # Values beyond the grid are guesses, and a search would seek out their errors.
+    # Values far beyond the grid are guesses, and a search would seek out their errors. A tighter
+    # limit would put kinks in the values.
     at_rest = stage.mean_worth(x, jnp.tile(search.rest, (x.shape[1], 1)))[1]
-    allowed = overshoot(stage.cubics, at_rest) + jnp.where(stage.is_last, jnp.inf, _LEEWAY)
+    allowed = overshoot(stage.lattice, at_rest) + jnp.where(stage.is_last, jnp.inf, _LEEWAY)
 
     def worth(action: jax.Array) -> jax.Array:
         found, after = stage.mean_worth(x, action)
-        return jnp.where((overshoot(stage.cubics, after) > allowed).any(0), -jnp.inf, found)
+        return jnp.where((overshoot(stage.lattice, after) > allowed).any(0), -jnp.inf, found)
 
     return best_actions(worth, search, x.shape[1])
 
@@ -71,8 +76,7 @@ class GridAnswer(NumericalAnswer):
 
     kind: ClassVar = "grid"
 
-    cubics: Lattice
-    lines: Lattice
+    lattice: Lattice
     values: np.ndarray  # [steps, points]
     level_drops: np.ndarray  # [steps]: each step's level less the next one's
     actions: np.ndarray  # [steps, actions, points]
@@ -82,22 +86,22 @@ class GridAnswer(NumericalAnswer):
 
     def _stage(self, number: jax.Array | int) -> Stage:
         later = row_of(self.values, jnp.minimum(number + 1, len(self.values) - 1))
-        return Stage(self.dynamics, number, self.cubics, later, self.quadrature)
+        return Stage(self.dynamics, number, self.lattice, later, later.max(), self.quadrature)
 
     def _value(self, number: jax.Array | int, x: jax.Array) -> jax.Array:
         """Less the level of the next step."""
         values, drop = row_of((self.values, self.level_drops), number)
-        return interpolate(self.cubics, values, x) + drop
+        return interpolate(self.lattice, values, x) + drop
 
     def action(self, number: jax.Array | int, x: jax.Array) -> jax.Array:
         """The best of three, since a blend of neighbours would blur a kink or a jump."""
         stage, tables = self._stage(number), row_of(self.actions, number)
-        blended, nearest = (
-            jnp.stack([interpolate(self.lines, table, x, is_nearest) for table in tables], -1)
-            for is_nearest in (False, True)
+        blended, closest = (
+            jnp.stack([interpolate(self.lattice, table, x, manner) for table in tables], -1)
+            for manner in (linear, nearest)
         )
-        resting = jnp.where(nearest == self.rest, self.rest, blended)
-        options = clip(jnp.stack([resting, blended, nearest]), self.dynamics.bounds)
+        resting = jnp.where(closest == self.rest, self.rest, blended)
+        options = clip(jnp.stack([resting, blended, closest]), self.dynamics.bounds)
         worths = jax.lax.map(lambda option: stage.mean_worth(x, option)[0], options)
         return jnp.take_along_axis(options, worths.argmax(0)[None, :, None], 0)[0]
 

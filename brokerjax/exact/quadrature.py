@@ -15,6 +15,7 @@ from brokerjax.settings import PyTree
 
 MOST_NODES = 1024
 _NEGLIGIBLE = 1e-8  # a weight
+_hermite = cache(special.roots_hermitenorm)
 
 
 class Quadrature(NamedTuple):
@@ -45,7 +46,7 @@ def _padded(matters: np.ndarray, nodes: np.ndarray, weights: np.ndarray) -> Quad
 
 def gauss_hermite(matters: np.ndarray, order: int) -> Quadrature:
     """For smooth functions of the shocks that `matters` marks."""
-    nodes, weights = np.polynomial.hermite_e.hermegauss(order)
+    nodes, weights = _hermite(order)
     picks = np.array(list(product(range(order), repeat=int(matters.sum()))), int)
     return _padded(matters, nodes[picks], weights[picks].prod(1))
 

@@ -28,7 +28,6 @@ from brokerjax.pytrees import as_float32
 from brokerjax.training.prepared import PreparedGame
 
 MOST_VARIABLES, MOST_ACTIONS = 3, 2
-_CPU_BLOCK = 128  # states
 _MOST_FLOATS = 2**25  # in an answer
 _FEWEST_LEVELS, _MOST_WIDENINGS, _MOST_ROUNDS = 3, 8, 16
 _REACH, _FARTHER = 10, 4  # the search covers this many typical actions, and of the largest played
@@ -60,7 +59,7 @@ class GridSolver:
 
     def __init__(self, ready: PreparedGame, workshop: Workshop) -> None:
         self._game, self._workshop, self._pilot = ready.game, workshop, ready.pilot
-        self._dynamics = as_float32(ready.dynamics)
+        self._dynamics, self._floor = as_float32(ready.dynamics), ready.floor
         self._probes = Probes(self._dynamics, self._pilot)
         self._shocks, self._reach = self._probes.shocks(), _REACH * action_scales(self._game)
         self._ranges = self._fitted(self._pilot.x, [None] * len(self._game.state_names))
@@ -69,7 +68,7 @@ class GridSolver:
         self._levels = sum(_fits(ready, n) and spent[n] <= workshop.seconds for n in range(LEVELS))
         self._size = most_points(self._game, max(self._levels, _FEWEST_LEVELS) - 1)
         is_cpu = workshop.devices[0].platform == "cpu"
-        self._block = _CPU_BLOCK if is_cpu else self._size
+        self._block = self._effort(0).block if is_cpu else self._size
         self._spread = Spread.over(workshop.devices, -(-self._size // self._block))
         self._blocks = -(-self._size // (self._block * self._spread.mesh.size))  # on each device
         self._solve_states = program(solve_states, spread=self._spread._replace(stacked=2))
@@ -110,8 +109,7 @@ class GridSolver:
         states = np.pad(states, padding, "edge").reshape(len(axes), self._blocks, devices, -1)
         answer = GridAnswer(
             dynamics=self._dynamics,
-            cubics=lattice_of(axes, 4),
-            lines=lattice_of(axes, 2),
+            lattice=lattice_of(axes),
             values=np.zeros((steps, self._size), np.float32),
             level_drops=np.zeros(steps),
             actions=np.zeros((steps, len(rest), self._size), np.float32),
@@ -124,7 +122,12 @@ class GridSolver:
     def prepare(self) -> list[Prepared]:
         answer, states = self._blank(self._effort(0))
         stage = Stage(
-            self._dynamics, np.int32(0), answer.cubics, answer.values[0], answer.quadrature
+            self._dynamics,
+            np.int32(0),
+            answer.lattice,
+            answer.values[0],
+            np.float32(0),
+            answer.quadrature,
         )
         used = np.zeros(len(states), np.int32)
         solving = self._solve_states.prepare(states, used, stage, self._search())
@@ -138,20 +141,19 @@ class GridSolver:
         used = np.full(len(states), -(-points // (self._block * len(states))), np.int32)
         placed = spread.place(list(zip(states, used, strict=True)))
         search = self._search(effort.tries, effort.refinements)
-        dynamics, cubics, rule, search = spread.share(
-            (self._dynamics, answer.cubics, answer.quadrature, search)
-        )
+        dynamics, lattice, search = spread.share((self._dynamics, answer.lattice, search))
         for number in reversed(range(steps)):
-            if self._shocks.order is None:
-                rule = as_float32(effort.quadrature(number))
+            rule = as_float32(effort.quadrature(number))
             later = answer.values[min(number + 1, steps - 1)].copy()
-            stage = Stage(dynamics, np.int32(number), cubics, later, rule)
+            stage = Stage(dynamics, np.int32(number), lattice, later, later.max(), rule)
             found = np.asarray(self._solve_states(*placed, stage, search))[:, : used[0]]
             values, *actions = found.transpose(2, 1, 0, 3).reshape(found.shape[2], -1)[:, :points]
-            # Where the game is undefined, the worst value keeps a policy away.
             if len(defined := values[np.isfinite(values)]):
                 answer.level_drops[number] = np.median(defined)
-                values = np.where(np.isfinite(values), values, defined.min())
+                # Where the game is undefined or ruinous, a deeper value would only swamp others.
+                values = np.fmax(
+                    values, max(defined.min(), answer.level_drops[number] + self._floor)
+                )
             answer.values[number, :points] = values - answer.level_drops[number]
             answer.actions[number, :, :points] = actions
             self._workshop.show(1 - number / steps, " × ".join(map(str, effort.counts)) + " states")
@@ -163,8 +165,10 @@ class GridSolver:
         while True:
             answer = self._backward(self._effort(level))
             played = self._surveyor.play(answer)
-            if not (np.isfinite(played.losses).all() and np.isfinite(played.x).all()):
-                return NoAnswer("the grid's values are not finite", is_withheld=True)
+            if not (played.losses < -self._floor).all():  # a finer grid may do better
+                if (level := level + 1) >= max(self._levels, _FEWEST_LEVELS):
+                    return NoAnswer("the grid's policy explodes on some paths", is_withheld=True)
+                continue
             if not self._follow(played):
                 if (widenings := widenings + 1) > _MOST_WIDENINGS:
                     reason = "the grid's policy outgrows every box, as if payoffs had no limit"
@@ -176,6 +180,7 @@ class GridSolver:
                 scale = yardstick(payoffs.mean(), regrets)
                 # Errors fall at least as the spacing squared, so less is left than was last gained.
                 left = max(abs(gains.mean()) + standard_error(gains), -np.nanmin(regrets))
+                left = max(left, played.ceiling - payoffs.mean())  # promised, but not earned
                 if not self._is_worth(level, left, scale):
                     answer = self._measured(answer, level - 1, payoffs, left, scale)
                     return if_trusted(answer, regrets)

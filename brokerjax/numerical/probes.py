@@ -8,12 +8,12 @@ import numpy as np
 
 from brokerjax.compute.programs import program
 from brokerjax.exact.action_search import Search
-from brokerjax.exact.quadrature import MOST_NODES, LatticeRule, Quadrature, gauss_hermite
+from brokerjax.exact.quadrature import LatticeRule, Quadrature, gauss_hermite
 from brokerjax.game.dynamics import Dynamics, State
 from brokerjax.rollout.faults import Played
 
 _SITUATIONS, _DRAWS = 128, 128
-_ORDERS = (3, 5, 9)
+_ORDERS, _MOST_SMOOTH_NODES = (3, 5, 9), 80
 _TOLERANCE = 0.01  # of an outcome's standard deviation, in four situations of five
 
 
@@ -66,7 +66,7 @@ class Probes:
             changed = self._play(self._x, self._actions, other)
             matters[index] = not np.array_equal(usual, changed, equal_nan=True)
         means, spreads = self._moments(LatticeRule.of(matters, 1021, is_smooth=True).fixed(0.5))
-        for order in (own for own in _ORDERS if own ** int(matters.sum()) <= MOST_NODES / 4):
+        for order in (own for own in _ORDERS if own ** int(matters.sum()) <= _MOST_SMOOTH_NODES):
             own_means, own_spreads = self._moments(gauss_hermite(matters, order))
             own_spreads[-1] = spreads[-1]  # of the reward, only the mean counts
             errors = np.maximum(np.abs(own_means - means), np.abs(own_spreads - spreads))

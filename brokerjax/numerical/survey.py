@@ -105,6 +105,9 @@ def if_trusted(answer: NumericalAnswer, regrets: np.ndarray) -> NumericalAnswer 
     value, error = float(answer.value), float(answer.error)
     if not np.isfinite([value, error]).all():
         return NoAnswer(f"the {answer.kind}'s values are not finite", is_withheld=True)
+    if np.nanmin(regrets) < 0 and error > _TRUSTED_SHARE * yardstick(value, regrets):
+        reason = f"a baseline earns {-np.nanmin(regrets):.2g} more than the {answer.kind}'s policy"
+        return NoAnswer(reason, is_withheld=True)
     if error > _TRUSTED_SHARE * yardstick(value, regrets):
         return NoAnswer(
             f"the {answer.kind} found a policy worth {value:.4g}, but the optimum may lie "
