@@ -1,4 +1,4 @@
-"""Draw the manual's figures from docs/results, and its gains from a run of `default` if given."""
+"""Draw the manual's figures from docs/results, and from runs of `default` and `option-hedging`."""
 
 import argparse
 from pathlib import Path
@@ -13,6 +13,8 @@ from brokerjax.reporting import figures
 from brokerjax.reporting.axes import STYLE, plain_ticks
 from brokerjax.reporting.conduct import conduct_plots
 from brokerjax.store.folder import RunFolder
+
+SHOWN = {"gains": "gains.png", "policy-map-0": "band.png"}
 
 
 def critics() -> Figure:
@@ -35,14 +37,15 @@ def critics() -> Figure:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", type=Path, nargs="?")
-    run = parser.parse_args().run
+    parser.add_argument("runs", type=Path, nargs="*")
+    runs = parser.parse_args().runs
     with matplotlib.rc_context(STYLE):
         critics().savefig(DOCS / "critics.png")
         frontier = figures.frontier(frontier_lines(), "game.broker_running_penalty")
         frontier.savefig(DOCS / "frontier.png")
-        if run is not None:
-            next(conduct_plots(RunFolder(run))).figure.savefig(DOCS / "gains.png")
+        for plot in (plot for run in runs for plot in conduct_plots(RunFolder(run))):
+            if plot.name in SHOWN:
+                plot.figure.savefig(DOCS / SHOWN[plot.name])
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ def test_an_actor_that_never_gets_a_gradient_is_reported(tmp_path, say):
 def test_a_rare_nan_is_laid_at_the_games_door_wherever_it_is_met(tmp_path, say):
     few = ("evaluation.paths=8", "evaluation.selection_paths=8", "evaluation.validation_paths=8")
     file, named = (
-        write_yaml(tmp_path / "run.yaml", seller("SeldomNan")),
+        write_yaml(tmp_path / "run.yaml", seller("SeldomNan") | {"evaluation.answer": "none"}),
         "SeldomNan.step makes the reward NaN",
     )
 

@@ -19,7 +19,7 @@ class Fee(Piece):
         return premium + FEE
 """
 NAMED = 'game.pieces=["mine:Fee"]'
-BRIEF = [*arguments(SMALL), "training.transitions=400", "seeds=1"]
+BRIEF = [*arguments(SMALL), "training.transitions=400", "seeds=1", "evaluation.answer=none"]
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import optimize, stats
 
 import brokerjax
 from brokerjax.exact.action_search import Search, best_actions
@@ -27,14 +27,25 @@ def assert_holds(found, optimum, within):
 @given(st.integers(0, 1000))
 def test_cubics_are_exact_for_a_quadratic_inside_and_outside_any_axes(seed):
     random = np.random.default_rng(seed)
-    axes = [random.uniform(0.2, 1, count).cumsum() - 2 for count in random.integers(4, 12, 2)]
+    axes = [random.uniform(0.3, 0.6, count).cumsum() for count in random.integers(7, 12, 2)]
+    axes = [axis - axis.mean() for axis in axes]
 
     def quadratic(x, y):
-        return 1 + x - 2 * y + x * y - 0.5 * x**2 + y**2
+        return 1 + 0.1 * (x - 2 * y + x * y) - x**2 + 2 * y**2
 
     table, x = quadratic(*np.meshgrid(*axes, indexing="ij")).ravel(), random.uniform(-3, 4, (2, 50))
     found = interpolate(*as_float32((lattice_of(axes), np.resize(table, 121), x)))
-    np.testing.assert_allclose(found, quadratic(*x), atol=0.02)
+    np.testing.assert_allclose(found, quadratic(*x), atol=0.002)
+
+
+@given(st.integers(0, 1000))
+def test_cubics_make_no_peak_beside_a_cliff(seed):
+    random = np.random.default_rng(seed)
+    axis = random.uniform(0.2, 1, 9).cumsum()
+    table, x = -np.exp(random.uniform(0, 3, 9).cumsum()), np.linspace(axis[0], axis[-1], 200)
+    found = interpolate(*as_float32((lattice_of([axis]), table, x[None])))
+
+    assert (np.diff(found) <= 1e-5 * -found[1:]).all()
 
 
 def test_shifted_points_give_the_chance_of_a_jump_without_bias():
@@ -71,7 +82,10 @@ def test_it_agrees_with_riccati(game):
 
 @pytest.mark.parametrize(
     ("game", "optimum", "known_to", "regret"),
-    [("curves:Band", 0.0482, 0.0003, 0.048), ("option_hedging", -0.4090, 0.0005, 0.159)],
+    [
+        ("curves:Band", 0.0482, 0.0003, 0.048),
+        pytest.param("option_hedging", -0.4090, 0.0005, 0.159, marks=pytest.mark.slow),
+    ],
 )
 def test_it_reaches_the_values_of_an_independent_grid(game, optimum, known_to, regret):
     found = solved(game, answer="auto")
@@ -98,8 +112,27 @@ def test_an_order_far_beyond_the_typical_action_is_the_critical_fractile():
     assert_holds(solved("curves:Newsvendor"), optimum, within=0.5)
 
 
+def test_a_game_with_no_shock_agrees_with_a_search_over_its_plans():
+    def loss(speeds):
+        held = speeds.cumsum() / 2
+        rates = held - 1e-3 * speeds**2 - 0.03 * np.abs(speeds) - 0.01 * held**2
+        return held[1] ** 2 - rates.sum() / 2
+
+    best = -optimize.minimize(loss, [1.0, -1.0], method="Nelder-Mead", tol=1e-10).fun
+    assert_holds(solved("curves:Certain"), best, within=0.01 * best)
+
+
 def test_a_variable_that_stays_positive_gives_mertons_growth():
     assert_holds(solved("curves:Investor"), 0.2**2 / 0.4**2 / 2, within=0.002)
+
+
+@pytest.mark.slow
+def test_an_investor_who_pays_to_trade_falls_just_short_of_one_who_does_not():
+    free = -0.5 * np.exp(-2 * 5 * 0.08**2 / (2 * 3 * 0.2**2))  # Merton's, with 2/3 in the stock
+    costless, costly = (solved("curves:TwoAccounts", f"game.fee={fee}") for fee in (0, 0.01))
+
+    assert abs(costless["value"] - free) < costless["value_error"] + 2e-4 < 0.003
+    assert 1.015 * free > costly["value"] > 1.04 * free
 
 
 @pytest.mark.slow

@@ -81,7 +81,7 @@ def test_the_clients_rule_is_drawn_once_an_episode_and_his_noise_every_step():
 
 
 def controller(*changes):
-    run = task_of(load_config(None, ["game.steps=200", *changes]))
+    run = task_of(load_config(None, ["game.steps=200", "evaluation.answer=none", *changes]))
     scores = jax.jit(lambda: score_paths(run.problem, run.agent.rule, Paths(KEY, 500, 500)))()
     return jax.tree.map(np.mean, scores)
 

@@ -27,7 +27,7 @@ class Net(sellers.FrozenNorm):
         return {scale} * hidden
 """
 IDLE = {"game.name": "__main__:Mine", "agent": {"name": "hedge", "rule": "idle"}, "seeds": 1}
-IDLE["evaluation"] = {"paths": 16, "selection_paths": 16}
+IDLE["evaluation"] = {"paths": 16, "selection_paths": 16, "answer": "none"}
 
 
 @pytest.fixture(autouse=True)

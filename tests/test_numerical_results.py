@@ -22,6 +22,13 @@ RUN = seller("Seller") | {
 }
 
 
+@pytest.fixture(scope="module", autouse=True)
+def rough_grids():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(choice, "_REFINING_SECONDS", {"auto": 1.5, "asked": 1.5})
+        yield
+
+
 @pytest.fixture(scope="module")
 def swept(tmp_path_factory):
     folder = tmp_path_factory.mktemp("numerical")
@@ -45,7 +52,7 @@ def test_regret_is_the_references_payoff_less_the_policys_and_comes_with_the_err
     reference, run = metrics["reference"], metrics["runs"][0]
 
     assert (row["answer"], row["value_error"]) == ("grid", reference["value_error"])
-    assert reference["regret"] == pytest.approx(0, abs=1e-6)
+    assert reference["regret"] == 0
     assert 0 < reference["value_error"] < 0.1 * metrics["baselines"]["whalley_wilmott"]["regret"]
     for test in (run["test"], *metrics["baselines"].values()):
         assert test["payoff"] == pytest.approx(reference["value"] - test["regret"])

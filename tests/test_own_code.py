@@ -15,6 +15,7 @@ from support import command, problem_of, strict_json, write_yaml
 import brokerjax
 import brokerjax.adapters.gymnasium
 from brokerjax.adapters.gymnax import GameEnvironment
+from brokerjax.exact.answers import NoAnswer
 from brokerjax.rollout.episodes import play
 from brokerjax.rollout.policy import Scripted
 from brokerjax.rollout.randomness import game_shocks
@@ -148,7 +149,8 @@ def test_its_floats_are_swept_in_one_compilation_and_both_environments_play_it(t
     ],
 )
 def test_solve_says_why_a_game_has_no_answer(members, reason, monkeypatch):
-    with pytest.raises(brokerjax.InputError, match=f"no answer key.*{reason}"):
+    monkeypatch.setattr("brokerjax.runs.judge.solved", lambda *_: NoAnswer("nor a numerical one"))
+    with pytest.raises(brokerjax.InputError, match=f"no answer key.*{reason}.*nor a numerical one"):
         brokerjax.solve(variant(monkeypatch, **members), "game.steps=10")
 
 

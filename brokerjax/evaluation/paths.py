@@ -90,8 +90,11 @@ def score_shocks(problem: Problem, policy: Policy, shocks: jax.Array, **how: PyT
         scores["lq_loss"] = scores["regret"]
     elif isinstance(answer := problem.answer, NumericalAnswer):
         reference = Optimal(problem.dynamics.game, answer)
-        own = _totals(partial(_loss, answer), problem.dynamics, reference, shocks)[0]
-        scores["regret"] -= own["regret"]
+        if isinstance(policy, Optimal):  # played twice, it would differ from itself by rounding
+            scores["regret"] = jnp.zeros_like(scores["regret"])
+        else:
+            own = _totals(partial(_loss, answer), problem.dynamics, reference, shocks)[0]
+            scores["regret"] -= own["regret"]
     return scores | problem.dynamics.final_scores(final_state)
 
 

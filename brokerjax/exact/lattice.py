@@ -12,21 +12,21 @@ import jax.numpy as jnp
 import numpy as np
 
 MOST_POINTS = 512  # on an axis
-_BINS = 16_384  # of equal width, each of which knows its cell
-_PLACES, _POSITIONS, _FIRST, _IS_CURVED, _ROW = 0, 4, 8, 9, 10
+_BINS = 16_384  # of equal width, each of which knows the cell in which it begins
+_PLACES, _POSITIONS, _FIRST, _IS_CURVED, _END, _ROW = 0, 4, 8, 9, 10, 11
 
 
 class Lattice(NamedTuple):
     """A row for each axis. Positions are counted in bins from its first point.
 
     A cell's stencil is four points: their places in a table, their positions, which of them is
-    the cell's first end, and whether the axis has enough points for a curve.
+    the cell's first end, whether the axis has enough points for a curve, and where the cell ends.
     """
 
     origins: np.ndarray
     bin_widths: np.ndarray
     cells: np.ndarray  # [bins + 2]; the first and the last lie outside the axis
-    stencils: np.ndarray  # [cells × 10]
+    stencils: np.ndarray  # [cells × 11]
 
 
 def _stencil(positions: np.ndarray, cell: int, stride: int) -> list[float]:
@@ -39,8 +39,8 @@ def _stencil(positions: np.ndarray, cell: int, stride: int) -> list[float]:
         inward = np.array([0, 1, last // 4, last // 2])
         points = last - inward[::-1] if cell else inward
     padded = np.append(positions, positions[-1] + _BINS * np.arange(1, 4))
-    first = int(np.flatnonzero(points == low)[0])
-    return [*np.minimum(points, last) * stride, *padded[points], first, last >= 3]
+    first, end = np.flatnonzero(points == low)[0], np.append(positions, np.inf)[cell]
+    return [*np.minimum(points, last) * stride, *padded[points], first, last >= 3, end]
 
 
 def lattice_of(axes: Sequence[np.ndarray]) -> Lattice:
@@ -49,7 +49,7 @@ def lattice_of(axes: Sequence[np.ndarray]) -> Lattice:
     for index, axis in enumerate(axes):
         positions = (axis - axis[0]) / bin_widths[index]
         stride = math.prod(map(len, axes[index + 1 :]))
-        cells.append(np.searchsorted(positions, np.arange(-1, _BINS + 1) + 0.5))
+        cells.append(np.searchsorted(positions, np.arange(-1, _BINS + 1)))
         for cell in range(len(axis) + 1):
             stencils[index, cell] = _stencil(positions, cell, stride)
     origins = np.array([axis[0] for axis in axes])
@@ -101,7 +101,7 @@ def cubic(position: jax.Array, entry: Entry) -> _Along:
     """The cubic through four points, with its curvature limited so that it makes no false peak.
 
     It bends at most twice as much as the flatter side, and rises wherever the points do. That
-    leaves a parabola as it is.
+    leaves a parabola as it is, unless it peaks in an outermost cell.
     """
     at, first = [entry(_POSITIONS + index) for index in range(4)], entry(_FIRST)
 
@@ -136,6 +136,7 @@ def interpolate(
 
     def axis_of(position: jax.Array, cells: jax.Array, stencils: jax.Array) -> _Along:
         cell = _lookup(cells, jnp.clip((position + 1).astype(int), 0, _BINS + 1)).astype(int)
+        cell += position > _lookup(stencils, cell * _ROW + _END)
         return manner(position, lambda index: _lookup(stencils, cell * _ROW + index))
 
     axes = list(map(axis_of, _positions(lattice, x), lattice.cells, lattice.stencils))

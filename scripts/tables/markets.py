@@ -17,8 +17,8 @@ def frontier() -> Rows:
 
 
 def _baseline(row: Row) -> float:
-    """The regret of the game's first baseline."""
-    return next(rule["mean"] for name, rule in row["rules"].items() if name != "reference")
+    """The regret of the game's best baseline."""
+    return min(rule["mean"] for name, rule in row["rules"].items() if name != "reference")
 
 
 def _share(row: Row) -> float:
@@ -45,7 +45,7 @@ def games() -> Rows:
 @table
 def robustness() -> Rows:
     yield "preset", "markets", "median", "the worst two"
-    for preset in by_label("games"):
+    for preset in ("execution", "portfolio", "market-making", "market-making-tight"):
         rows = sorted(results(f"robustness-{preset}"), key=_share, reverse=True)
         worst = "; ".join(f"{_percent(_share(row))}, {row['label']}" for row in rows[:2])
         yield f"`{preset}`", str(len(rows)), _percent(np.median([*map(_share, rows)])), worst
@@ -113,3 +113,17 @@ def calibrated() -> Rows:
     for row in results("calibrated"):
         losses = ", ".join(f"{loss:.5f}" for loss in sorted(row["losses"]))
         yield "with the signal" if row["signal"] else "without it", losses
+
+
+@table
+def answers() -> Rows:
+    yield "game", "answer", "value", "error", "share of the best baseline's regret", "seconds"
+    for row in results("answers"):
+        yield (
+            row["case"],
+            row["answer"],
+            f"{row['value']:.4f}",
+            f"{row['value_error']:.2g}",
+            _percent(row["value_error"] / row["baseline_regret"]),
+            f"{row['seconds']:.0f}",
+        )
