@@ -92,11 +92,14 @@ class GridSolver:
             for index, own in enumerate(earlier)
         ]
 
-    def _follow(self, played: Survey) -> bool:
+    def _follow(self, answer: GridAnswer, played: Survey) -> bool:
         """Fit the grid to where its policy went. False if that was cramped."""
         largest = np.abs(played.actions - self._search().rest[:, None]).max((0, 2))
         has_room = (largest < 0.9 * self._reach).all()
-        self._reach = np.maximum(self._reach, _FARTHER * largest)
+        # A limit that binds even in states that are never visited bends their neighbours' values.
+        tabulated = np.abs(answer.actions - answer.rest[:, None]).max((0, 2))
+        wanted = np.clip(_FARTHER * tabulated, _FARTHER * largest, _FARTHER**2 * largest)
+        self._reach = np.maximum(self._reach, wanted)
         self._ranges = self._fitted(played.x, self._ranges)
         return bool(has_room) and not any(own.is_cramped for own in self._ranges)
 
@@ -169,7 +172,7 @@ class GridSolver:
                 if (level := level + 1) >= max(self._levels, _FEWEST_LEVELS):
                     return NoAnswer("the grid's policy explodes on some paths", is_withheld=True)
                 continue
-            if not self._follow(played):
+            if not self._follow(answer, played):
                 if (widenings := widenings + 1) > _MOST_WIDENINGS:
                     reason = "the grid's policy outgrows every box, as if payoffs had no limit"
                     return NoAnswer(reason, is_withheld=True)
