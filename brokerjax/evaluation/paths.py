@@ -85,6 +85,8 @@ def score_shocks(problem: Problem, policy: Policy, shocks: jax.Array, **how: PyT
     measure = partial(_step_scores, problem, policy)
     if "noise" not in how:
         how["decider"] = lambda carry, seen, _: policy.propose_action(carry, seen)
+    if isinstance(problem.answer, NumericalAnswer):
+        how["unroll"] = 1  # each copy of its step is slow to compile
     scores, final_state = _totals(measure, problem.dynamics, policy, shocks, **how)
     if isinstance(problem.answer, LinearAnswer):
         scores["lq_loss"] = scores["regret"]
