@@ -36,7 +36,7 @@ class Effort(NamedTuple):
     def of(cls, game: Game, shocks: Shocks, ranges: Sequence[Range], level: int) -> "Effort":
         counts, size = point_counts(ranges, most_points(game, level)), int(shocks.matters.sum())
         # Worth is a staircase in an action that moves a variable by whole units.
-        tries = (4 + level) * (4 if any(own.unit for own in ranges) else 1)
+        tries = (4 + level // 2) * (4 if any(own.unit for own in ranges) else 1)
         order = shocks.order and shocks.order + level - (size > 1)
         nodes = order**size if order else (16 if size == 1 else 48) * 2**level
         least = cls(game, shocks, level, counts, tries, min(nodes, MOST_NODES))
@@ -60,7 +60,7 @@ class Effort(NamedTuple):
         if order is None:  # shifted from step to step, so that errors at a jump cancel
             return LatticeRule.of(matters, self.nodes, False).fixed((0.5 + 0.618034 * number) % 1)
         # A kink in the final reward is still sharp in the last few steps.
-        nodes = min(self.nodes * (5 if number >= self.game.steps - 3 else 1), MOST_NODES)
+        nodes = min(self.nodes * (4 if number >= self.game.steps - 3 else 1), MOST_NODES)
         if (size := int(matters.sum())) == 1 and nodes > _MOST_ORDER:
             return LatticeRule.of(matters, nodes, is_smooth=True).fixed(0.5)
         return gauss_hermite(matters, min(int(nodes ** (1 / (size or 1)) + 1e-6), _MOST_ORDER))

@@ -72,7 +72,9 @@ class GridSolver:
         self._spread = Spread.over(workshop.devices, -(-self._size // self._block))
         self._blocks = -(-self._size // (self._block * self._spread.mesh.size))  # on each device
         self._solve_states = program(solve_states, spread=self._spread._replace(stacked=2))
-        self._surveyor = Surveyor(list(ready.baselines.values()), SURVEYED_PATHS, workshop)
+        self._surveyor = Surveyor(
+            list(ready.baselines.values()), SURVEYED_PATHS, workshop, brief=True
+        )
 
     def _effort(self, level: int) -> Effort:
         return Effort.of(self._game, self._shocks, self._ranges, level)

@@ -60,10 +60,12 @@ def _survey(paths: int, block: jax.Array, player: jax.Array, everyone: PyTree) -
 class Surveyor:
     """Plays the same paths, a block on each device, whatever the player."""
 
-    def __init__(self, baselines: Sequence[Policy], paths: int, workshop: Workshop) -> None:
+    def __init__(
+        self, baselines: Sequence[Policy], paths: int, workshop: Workshop, brief: bool = False
+    ) -> None:
         self._baselines, self._blocks = baselines, 2
         self._spread = Spread.over(workshop.devices[:2], self._blocks)._replace(in_turn=True)
-        self._program = program(_survey, paths // self._blocks, spread=self._spread)
+        self._program = program(_survey, paths // self._blocks, spread=self._spread, brief=brief)
 
     def _everyone(self, answer: NumericalAnswer) -> PyTree:
         return as_float32((answer, [*self._baselines, Baseline(answer.dynamics.game, "idle")]))

@@ -93,7 +93,9 @@ def _judge(
                 f"evaluation.answer={method} does not suit {ready.game.name}: {found.reason}."
             )
         assert isinstance(exact, NoAnswer)
-        found = NoAnswer(f"{exact.reason}; {found.reason}")
+        found = NoAnswer(
+            found.reason if exact.reason in found.reason else f"{exact.reason}; {found.reason}"
+        )
     return Judge(ready, found)
 
 
