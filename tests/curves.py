@@ -107,29 +107,6 @@ class Investor(brokerjax.Game):
         return jnp.log(state[0] / 1000)
 
 
-class TwoAccounts(brokerjax.Game):
-    """Cash and a stock, with no borrowing, for a utility that falls without limit toward ruin."""
-
-    steps: int = 50
-    horizon: float = 5.0
-    fee: float = 0.01
-    state_names: ClassVar = ("cash", "stock")
-    action_names: ClassVar = ("buy",)
-    shocks: ClassVar = 1
-    action_scale: ClassVar = 0.1
-
-    def start(self):
-        return [1.0, 0.0]
-
-    def step(self, time, state, action, shock):
-        bought = jnp.clip(action[0], -state[1], state[0] / (1 + self.fee))
-        growth = jnp.exp(0.06 * self.dt + 0.2 * self.dt**0.5 * shock[0])
-        return [state[0] - bought - self.fee * jnp.abs(bought), (state[1] + bought) * growth], 0.0
-
-    def final_reward(self, state):
-        return -0.5 / jnp.maximum(state[0] + (1 - self.fee) * state[1], 1e-3) ** 2
-
-
 class Certain(Band):
     """With no shock and a signal that never moves, it pays to buy once and sell once."""
 

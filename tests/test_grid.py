@@ -1,5 +1,7 @@
 """The grid, against optima that are known in other ways."""
 
+from pathlib import Path
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -127,9 +129,10 @@ def test_a_variable_that_stays_positive_gives_mertons_growth():
 
 
 @pytest.mark.slow
-def test_an_investor_who_pays_to_trade_falls_just_short_of_one_who_does_not():
+def test_an_investor_who_pays_to_trade_falls_just_short_of_one_who_does_not(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "scripts")
     free = -0.5 * np.exp(-2 * 5 * 0.08**2 / (2 * 3 * 0.2**2))  # Merton's, with 2/3 in the stock
-    costless, costly = (solved("curves:TwoAccounts", f"game.fee={fee}") for fee in (0, 0.01))
+    costless, costly = (solved("held_out:Investor", f"game.fee={fee}") for fee in (0, 0.01))
 
     assert abs(costless["value"] - free) < costless["value_error"] + 2e-4 < 0.003
     assert 1.015 * free > costly["value"] > 1.04 * free
