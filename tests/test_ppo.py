@@ -17,6 +17,7 @@ from brokerjax.agents.ppo import clipped_objective
 from brokerjax.agents.settings.common import Passes
 from brokerjax.agents.twins import exploration_noise
 from brokerjax.compute.algebra import discounted_sums
+from brokerjax.networks.dead_zone import Censored
 from brokerjax.rollout.simulator import Experience, Simulator, Trades
 from brokerjax.runs.assembly import task_of
 from brokerjax.store.configs import load_config
@@ -202,3 +203,25 @@ def test_plain_ppo_learns_a_problem_with_a_known_answer(tmp_path):
     assert metrics["reference"]["value"] == pytest.approx(-9 / (1 + 1 / 0.1), abs=0.02)
     assert metrics["baselines"]["no_hedge"]["lq_loss"] > 8
     assert max(run["test"]["lq_loss"] for run in metrics["runs"]) < 0.05
+
+
+def test_a_dead_zones_law_is_that_of_its_draws():
+    centre, law = np.float32([[0.3]]), Censored(jnp.full((1, 1), 0.3), 0.5, 0.4)
+    drawn = centre + 0.5 * np.random.default_rng(0).standard_normal((200_000, 1), np.float32)
+    actions, places = drawn - np.clip(drawn, -0.4, 0.4), jnp.arange(0.0005, 0.5, 0.001)[:, None]
+
+    assert jnp.exp(law.log_prob(0 * centre))[0] == pytest.approx((actions == 0).mean(), abs=0.004)
+    for side in (1, -1):
+        share = ((side * actions > 0) & (side * actions < 0.5)).mean()
+        assert jnp.exp(law.log_prob(side * places)).sum() * 0.001 == pytest.approx(share, abs=0.004)
+
+
+@pytest.mark.slow
+def test_the_dead_zone_preset_learns_to_stand_still_inside_a_band(tmp_path):
+    keys = ["game.name=curves:Band", "seeds=1", "evaluation.paths=256"]
+    regret = brokerjax.train("dead-zone", *keys, out=tmp_path)["summary"]["regret"]["mean"]
+    policy = brokerjax.load_policy(tmp_path)
+    seen = [[0.5, 0.01, 0.0, signal] for signal in (-0.8, 0.0, 0.8)]
+
+    assert regret < 0.05 * 0.048
+    assert np.sign(policy.act(policy.initial_carry(3), seen)[1]).tolist() == [-1, 0, 1]

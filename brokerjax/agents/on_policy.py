@@ -23,6 +23,7 @@ from brokerjax.agents.twins import critic_losses, exploration_noise, twin_distan
 from brokerjax.compute.algebra import discounted_sums
 from brokerjax.game.base import Number
 from brokerjax.networks.critics import StateCritic
+from brokerjax.networks.dead_zone import DeadZone
 from brokerjax.networks.distributions import Gaussian, Softmax, StateGaussian
 from brokerjax.networks.encoder import Features
 from brokerjax.networks.modules import Memory
@@ -64,6 +65,7 @@ class OnPolicy(struct.PyTreeNode):
         distributions = {
             "gaussian": Gaussian(),
             "state_gaussian": StateGaussian(),
+            "dead_zone": DeadZone(),
             "softmax": Softmax(count=s.speeds),
         }
         critic = StateCritic(s.network, s.reward_scale) if s.has_critic else None

@@ -13,6 +13,9 @@ from brokerjax.networks.modules import ACTOR_GAIN, Memory, Network, Perceptron, 
 from brokerjax.networks.settings import NetworkSettings
 from brokerjax.networks.weights import Weights
 
+# On an open side, a grid of actions reaches this many typical ones.
+_OPEN_REACH = 3
+
 
 class Heads(NamedTuple):
     """The networks that a distribution needs of the actor."""
@@ -26,11 +29,11 @@ class ActionSpace(NamedTuple):
     """In network units."""
 
     limits: Bounds | None
-    reach: jax.Array  # how far a grid goes on an open side
+    typical: jax.Array  # an action
 
     def grid(self, count: int) -> jax.Array:
         """Evenly spaced values of the one action."""
-        reach = self.reach
+        reach = _OPEN_REACH * self.typical
         low, high = self.limits or (-reach, reach)
         first = jnp.where(jnp.isfinite(low), low, jnp.minimum(high, reach) - 2 * reach)
         last = jnp.where(jnp.isfinite(high), high, jnp.maximum(low, -reach) + 2 * reach)

@@ -18,9 +18,6 @@ from brokerjax.networks.weights import Weights
 from brokerjax.rollout.policy import LinearPolicy, Policy
 from brokerjax.settings import PyTree
 
-# On an open side, a grid of actions reaches this many typical ones.
-_OPEN_REACH = 3
-
 D = TypeVar("D", bound=Distribution, covariant=True)
 C = TypeVar("C", bound=Critic | None, covariant=True)
 
@@ -66,7 +63,7 @@ class NetworkPolicy(Policy, Generic[D, C]):
     @property
     def space(self) -> ActionSpace:
         limits = self.bounds and Bounds(*(side / self.action_unit for side in self.bounds))
-        return ActionSpace(limits, _OPEN_REACH * self.encoder.units.action / self.action_unit)
+        return ActionSpace(limits, self.encoder.units.action / self.action_unit)
 
     def executed(self, actions: jax.Array) -> jax.Array:
         """Actions in network units, as the game would clip them."""

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 from brokerjax.settings import Count, Positive, Settings, Whole, one_of_or_code
 
 Width = Annotated[Count, Field(le=4096)]
-DistributionForm = Literal["gaussian", "state_gaussian", "softmax"]
+DistributionForm = Literal["gaussian", "state_gaussian", "softmax", "dead_zone"]
 
 
 class NetworkSettings(Settings):

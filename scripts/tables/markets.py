@@ -45,7 +45,7 @@ def games() -> Rows:
 @table
 def robustness() -> Rows:
     yield "preset", "markets", "median", "the worst two"
-    for preset in ("execution", "portfolio", "market-making", "market-making-tight"):
+    for preset in by_label("games"):
         rows = sorted(results(f"robustness-{preset}"), key=_share, reverse=True)
         worst = "; ".join(f"{_percent(_share(row))}, {row['label']}" for row in rows[:2])
         yield f"`{preset}`", str(len(rows)), _percent(np.median([*map(_share, rows)])), worst
@@ -127,3 +127,16 @@ def answers() -> Rows:
             _percent(row["value_error"] / row["baseline_regret"]),
             f"{row['seconds']:.0f}",
         )
+
+
+@table
+def spreads() -> Rows:
+    yield "game", "regret", "share of the best baseline's", "with `agent.distribution=gaussian`"
+    games = {
+        "signal": "trading a signal, `Band` in `tests/curves.py`",
+        "option": "`option_hedging`",
+        "broker": "`broker`, spread 0.05, 100 steps",
+    }
+    for label, game in games.items():
+        own, smooth = (row for row in results("spreads") if row["label"] == label)
+        yield game, regret_of(own), _percent(_share(own)), regret_of(smooth)

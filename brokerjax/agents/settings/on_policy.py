@@ -25,7 +25,8 @@ class OnPolicySettings(ModelFreeSettings):
     @property
     def opposes_noise(self) -> bool:
         # Opposite twins stray equally far, so their difference says nothing about how far to.
-        return self.paired and self.distribution == "gaussian" and not self.learn_exploration
+        has_fixed_spread = self.distribution in ("gaussian", "dead_zone")
+        return self.paired and has_fixed_spread and not self.learn_exploration
 
     @property
     def uses_reference(self) -> bool:
