@@ -47,7 +47,9 @@ def test_cubics_make_no_peak_beside_a_cliff(seed):
     table, x = -np.exp(random.uniform(0, 3, 9).cumsum()), np.linspace(axis[0], axis[-1], 200)
     found = interpolate(*as_float32((lattice_of([axis]), table, x[None])))
 
-    assert (np.diff(found) <= 1e-5 * -found[1:]).all()
+    cells = np.searchsorted(axis, x).clip(1, 8)
+    shares = (found - table[cells - 1]) / (table[cells] - table[cells - 1])
+    assert (np.abs(shares - 0.5) <= 0.5001).all()
 
 
 def test_shifted_points_give_the_chance_of_a_jump_without_bias():
