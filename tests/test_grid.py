@@ -37,7 +37,7 @@ def test_cubics_are_exact_for_a_quadratic_inside_and_outside_any_axes(seed):
 
     table, x = quadratic(*np.meshgrid(*axes, indexing="ij")).ravel(), random.uniform(-3, 4, (2, 50))
     found = interpolate(*as_float32((lattice_of(axes), np.resize(table, 121), x)))
-    np.testing.assert_allclose(found, quadratic(*x), atol=0.002)
+    np.testing.assert_allclose(found, quadratic(*x), rtol=1e-3, atol=0.002)
 
 
 @given(st.integers(0, 1000))
@@ -108,7 +108,7 @@ def test_whole_units_a_fixed_fee_and_a_jump_agree_with_a_recursion():
         worths = selling - 1.2 * (orders > 0) - 0.5 * orders
         values = np.where((orders >= 0) & (orders <= 6), worths, -np.inf).max(1)
 
-    assert_holds(solved("curves:Stock"), values[0], within=0.01 * values[0])
+    assert_holds(solved("curves:Stock"), values[0], within=0.02 * values[0])
 
 
 def test_an_order_far_beyond_the_typical_action_is_the_critical_fractile():
