@@ -25,7 +25,7 @@ RUN = seller("Seller") | {
 @pytest.fixture(scope="module", autouse=True)
 def rough_grids():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(choice, "_REFINING_SECONDS", {"auto": 5, "asked": 5})
+        patch.setattr(choice, "_REFINING_SECONDS", {"auto": 2, "asked": 2})
         yield
 
 

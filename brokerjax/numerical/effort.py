@@ -16,6 +16,7 @@ LEVELS = 6
 SURVEYED_PATHS = 512
 _FIRST_POINTS = {1: 48, 2: 15, 3: 9}  # on an axis, by the number of variables
 _FINER = 1.5
+_USUAL_STEPS = 50  # with fewer, a shock crosses more kinks, and more nodes cost no more time
 _MOST_ORDER = 24  # higher ones only add nodes far out in the tails
 # For one state, action and shock on two cores. Measured once, so that `auto` is alike everywhere.
 _SECONDS = {1: 1.2e-8, 2: 3.5e-8, 3: 8e-8}
@@ -39,6 +40,7 @@ class Effort(NamedTuple):
         tries = (4 + level // 2) * (4 if any(own.unit for own in ranges) else 1)
         order = shocks.order and shocks.order + level - (size > 1)
         nodes = order**size if order else (16 if size == 1 else 48) * 2**level
+        nodes = max(nodes, nodes * _USUAL_STEPS // game.steps)
         least = cls(game, shocks, level, counts, tries, min(nodes, MOST_NODES))
         spare = max(1, _SMALL_JOB * 2**level / least.seconds) ** 0.5
         return least._replace(
