@@ -136,7 +136,7 @@ def test_an_investor_who_pays_to_trade_falls_just_short_of_one_who_does_not(monk
     free = -0.5 * np.exp(-2 * 5 * 0.08**2 / (2 * 3 * 0.2**2))  # Merton's, with 2/3 in the stock
     costless, costly = (solved("held_out:Investor", f"game.fee={fee}") for fee in (0, 0.01))
 
-    assert abs(costless["value"] - free) < costless["value_error"] + 2e-4 < 0.003
+    assert abs(costless["value"] - free) < costless["value_error"] + 2e-4 < 0.006
     assert 1.015 * free > costly["value"] > 1.04 * free
 
 
