@@ -1,4 +1,4 @@
-# Paired PPO on the full grid at the published budget, 4M transitions a seed.
-# Every other key has its default: `brokerjax train --print-config` lists them.
+# Paired PPO for any game: set game.name, and its settings suit themselves to it.
+# `brokerjax train --print-config` shows what they come to.
 agent:
   name: ppo

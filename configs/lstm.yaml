@@ -1,4 +1,5 @@
 # Recurrent paired PPO under partial information.
+extends: quadratic
 agent:
   mirror: false
   paths: 4

@@ -1,4 +1,3 @@
-# Paired PPO with a dead zone hedging a sold call, judged by a grid.
-extends: dead-zone
+# The default learner hedging a sold call, judged by a grid.
 game:
   name: option_hedging

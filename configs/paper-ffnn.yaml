@@ -1,6 +1,7 @@
 # Plain PPO with ReLU feed-forward networks, by the published protocol.
 # The study fixes the budget, the paths, the reward, ReLU and the starting exploration. The rest
 # are Stable-Baselines3's defaults, with the scaled inputs that its guide advises.
+extends: quadratic
 agent:
   name: ppo
   paired: false

@@ -1,5 +1,6 @@
 # The best PPO without twins that a search of 80 points found, at the published 4M transitions.
 # train/plain-search-1.yaml and -2.yaml are that search.
+extends: quadratic
 agent:
   paired: false
   learning_rate: 5.7e-3

@@ -1,4 +1,5 @@
 # Paired PPO on 96M transitions of a coarser grid, judged on the full one.
+extends: quadratic
 agent:
   paths: 8
   minibatches: 4

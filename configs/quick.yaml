@@ -1,4 +1,5 @@
 # Paired PPO with a linear actor: 99% of the optimum's payoff in seconds.
+extends: quadratic
 agent:
   paths: 4
   minibatches: 8

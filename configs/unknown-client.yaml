@@ -1,4 +1,5 @@
 # Recurrent paired PPO against an informed client whose rule is unknown. There is no answer key.
+extends: quadratic
 game:
   steps: 500
   client_spread: 0.7

@@ -1,4 +1,5 @@
 # Paired PPO for a GPU: 2,048 paths an update on the full grid, holding each action for 10 steps.
+extends: quadratic
 agent:
   paths: 2048
   decisions: 500

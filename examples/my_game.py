@@ -1,4 +1,4 @@
-"""brokerjax train execution game.name=my_game:Liquidation game.cost=2e-3"""
+"""brokerjax train game.name=my_game:Liquidation game.cost=2e-3"""
 
 from typing import ClassVar
 

@@ -28,7 +28,7 @@ from brokerjax.runs.scoring import score_all  # noqa: E402
 from brokerjax.store.configs import load_config  # noqa: E402
 from brokerjax.store.files import to_json  # noqa: E402
 
-PRESETS = ("plain", "default", "td3", "sac")
+PRESETS = ("plain", "quadratic", "td3", "sac")
 SHARES = (0.01, 0.03, 0.06, 0.12, 0.25, 0.5, 1)  # of training
 JUDGING = ("training.validations=1", "evaluation.validation_paths=8", "evaluation.paths=256")
 

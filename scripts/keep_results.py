@@ -37,7 +37,7 @@ _COLUMNS = (
 
 
 def _regret(test: Row) -> Row:
-    return {"mean": test["regret"], "ci95": test["ci95"]["regret"]}
+    return {"mean": test["regret"], "ci95": test["ci95"].get("regret")}
 
 
 def _kept(row: Row, keys: list[str], folder: RunFolder) -> Row:
@@ -48,8 +48,9 @@ def _kept(row: Row, keys: list[str], folder: RunFolder) -> Row:
         **{key: row[key] for key in (*_COLUMNS, *keys) if key in row},
         **{key: agent.get(key) for key in ("learning_rate", "exploration")},
         "regrets": [test["regret"] for test in tests],
+        "value_error": (metrics["reference"] or {}).get("value_error"),
         "first": _regret(tests[0]) if "ci95" in tests[0] else None,
-        "rules": {name: _regret(test) for name, test in rules.items()},
+        "rules": {name: _regret(test) for name, test in rules.items() if test},
         "explained_variance": diagnosis.get("explained_variance"),
     }
 

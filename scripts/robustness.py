@@ -1,6 +1,6 @@
 """A preset, untouched, with each of its game's parameters halved and doubled in turn.
 
-It prints each regret as a share of the game's first baseline's. Run it again to carry on.
+It prints each regret as a share of the game's best baseline's. Run it again to carry on.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import yaml
 
 import brokerjax
 from brokerjax.compute.process import configure_process
-from brokerjax.store.configs import load_config
+from brokerjax.store.configs import load_config, read_keys
 from brokerjax.store.folder import RunFolder
 
 _PRICE_NOISE = "price_volatility"  # it moves P&L alone
@@ -43,7 +43,7 @@ def changes(preset: str, assets: list[int]) -> Iterator[tuple[str, dict[str, Any
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("preset")
+    parser.add_argument("preset", help="or a config file")
     parser.add_argument("out", type=Path)
     parser.add_argument("overrides", nargs="*", metavar="key=value")
     parser.add_argument("--assets", type=int, nargs="*", default=[])
@@ -52,12 +52,14 @@ def main() -> None:
     variants = {label: {"game": keys} for label, keys in changes(options.preset, options.assets)}
     options.out.mkdir(parents=True, exist_ok=True)
     file, out = options.out / "sweep.yaml", options.out / "points"
-    file.write_text(yaml.safe_dump({"base": options.preset, "variants": variants}, sort_keys=False))
+    sweep = {"set": read_keys(options.preset), "variants": variants}
+    file.write_text(yaml.safe_dump(sweep, sort_keys=False))
     for row in brokerjax.sweep(file, *options.overrides, out=out):
         if row["regret"] is None:
             print(f"{row['label']:32} {row['status']} {row['error'] or ''}")
             continue
-        rival = next(iter(RunFolder(out / row["point"]).metrics()["baselines"].values()))["regret"]
+        rules = RunFolder(out / row["point"]).metrics()["baselines"].values()
+        rival = min(rule["regret"] for rule in rules)
         print(f"{row['label']:32} {row['regret']:.3g}, {row['regret'] / rival:.3%} of {rival:.3g}")
 
 

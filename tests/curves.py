@@ -11,7 +11,10 @@ import brokerjax
 class Band(brokerjax.Game):
     """Trading on a signal at a spread."""
 
+    cost: float = 1e-3
     half_spread: float = 0.03
+    risk: float = 0.01
+    reversion: float = 5.0
     exponent: int = 1
     state_names: ClassVar = ("held", "signal")
     action_names: ClassVar = ("speed",)
@@ -24,9 +27,9 @@ class Band(brokerjax.Game):
     def step(self, time, state, action, shock):
         speed, signal = action[0], state[1]
         held = state[0] + speed * self.dt
-        cost = 1e-3 * speed**2 + self.half_spread * jnp.abs(speed) ** self.exponent
-        after = [held, signal - 5 * signal * self.dt + self.dt**0.5 * shock[0]]
-        return after, (held * signal - cost - 0.01 * held**2) * self.dt
+        cost = self.cost * speed**2 + self.half_spread * jnp.abs(speed) ** self.exponent
+        after = [held, signal - self.reversion * signal * self.dt + self.dt**0.5 * shock[0]]
+        return after, (held * signal - cost - self.risk * held**2) * self.dt
 
     def final_reward(self, state):
         return -(state[0] ** 2)
@@ -143,3 +146,45 @@ class TiedVenues(Band):
     def step(self, time, state, action, shock):
         after, reward = super().step(time, state, action.sum(keepdims=True), shock)
         return after, reward - 2e-4 * (action[0] ** 2 + 3 * action[1] ** 2) * self.dt
+
+
+class Warehouse(brokerjax.Game):
+    """Goods are paid for at once and sold later, and `step` itself clips what can be moved."""
+
+    steps: int = 40
+    state_names: ClassVar = ("stock", "cost")
+    action_names: ClassVar = ("order",)
+    shocks: ClassVar = 1
+    action_scale: ClassVar = 2.0
+
+    def start(self):
+        return [0.0, 20.0]
+
+    def step(self, time, state, action, shock):
+        stock, cost = state
+        moved = jnp.clip(action[0], -stock, 10 - stock)
+        after = [stock + moved, cost + 0.15 * (20 - cost) + 1.5 * shock[0]]
+        return after, -moved * cost - 0.6 * jnp.abs(moved) - 0.05 * moved**2
+
+    def final_reward(self, state):
+        return 0.0
+
+
+class Saver(brokerjax.Game):
+    """Spending from savings that grow at random, and that `step` keeps from going negative."""
+
+    steps: int = 25
+    state_names: ClassVar = ("savings",)
+    action_names: ClassVar = ("spend",)
+    shocks: ClassVar = 1
+    action_scale: ClassVar = 0.3
+
+    def start(self):
+        return [1.0]
+
+    def step(self, time, state, action, shock):
+        spent = jnp.clip(action[0], 0, state[0])
+        return [(state[0] - spent) * jnp.exp(0.05 + 0.15 * shock[0])], jnp.sqrt(0.01 + spent)
+
+    def final_reward(self, state):
+        return 0.0

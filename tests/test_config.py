@@ -143,7 +143,8 @@ def test_every_preset_builds_and_is_documented(preset):
     assert [key for key in flat_keys(config) if f"`{key.split('.')[-1]}`" not in manual] == []
 
 
-def test_every_campaign_and_profile_reads():
+def test_every_campaign_and_profile_reads(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
     campaigns, profiles = list(ROOT.glob("train/*.yaml")), list(ROOT.glob("train/profiles/*.yaml"))
 
     assert campaigns

@@ -44,7 +44,7 @@ def plots(found):
 
 def test_a_closed_loop_that_explodes_with_finite_weights_is_stopped_early(tmp_path, say):
     keys = seller("Seller") | {"agent.network.actor": "mlp", "agent.learning_rate": 100.0}
-    keys |= {"agent.network.activation": "tanh", "training.validations": 10}
+    keys |= {"extends": "quadratic", "training.validations": 10}
     status, _, errors = say(
         "train", write_yaml(tmp_path / "run.yaml", keys), "--out", tmp_path / "run"
     )

@@ -88,7 +88,7 @@ def test_carrying_on_beats_starting_afresh_after_a_change_of_cost(trained, tmp_p
     ("changes", "message"),
     [
         ({"agent.network.hidden": [8]}, r"agent.network.hidden \(\[32, 32\] against \[8\]\)"),
-        ({"agent.name": "td3"}, r"agent.name \(ppo against td3\)"),
+        ({"agent.name": "td3"}, r"agent.network.critic \(quadratic\+mlp against quadratic\)"),
         ({"game.name": "execution"}, "game.name"),
         ({"seeds": 3}, "no trained seed 2"),
         ({"agent.name": "hedge"}, "no networks"),

@@ -32,6 +32,7 @@ def test_a_grid_of_three_variables_takes_little_of_a_card():
     ("words", "budgets"),
     [
         (["default", "seeds=256"], {"update": 2500, "command": 1_300_000}),
+        (["quadratic", "seeds=256"], {"update": 2500, "command": 1_300_000}),
         (["wide"], {"update": 11_000}),
         (["td3"], {"update": 4000}),
         (["market-making"], {"update": 1300}),

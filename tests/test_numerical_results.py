@@ -81,11 +81,12 @@ def test_the_answer_changes_nothing_that_is_learnt_or_chosen_and_can_be_asked_fo
 
 
 def test_a_run_from_before_numerical_answers_takes_more_seeds_without_one(tmp_path):
-    brokerjax.train(RUN, "evaluation.answer=none", out=tmp_path)
+    keys = RUN | {"extends": "quadratic"}
+    brokerjax.train(keys, "evaluation.answer=none", out=tmp_path)
     stored = read_json(tmp_path / "config.json")
     del stored["exact_only"], stored["config"]["evaluation"]["answer"]
     (tmp_path / "config.json").write_text(json.dumps(stored | {"format_version": 2}))
-    grown = brokerjax.train(RUN, "seeds=4", out=tmp_path)
+    grown = brokerjax.train(keys, "seeds=4", out=tmp_path)
 
     assert read_json(tmp_path / "config.json")["format_version"] == FORMAT_VERSION
     assert [run["test"]["regret"] for run in grown["runs"]] == [None] * 4

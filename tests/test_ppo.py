@@ -80,7 +80,7 @@ def test_twins_share_the_market_and_oppose_the_noise():
 
 
 def test_log_probabilities_are_of_the_action_before_clipping():
-    run = task(**{"agent.exploration": 5})
+    run = task("quadratic", **{"agent.exploration": 5})
     policy, noise, experience, trades = jax.jit(explore)(run)
     batch = jax.jit(partial(run.agent._prepare, steps=50))(policy, experience, noise)
 
@@ -214,14 +214,3 @@ def test_a_dead_zones_law_is_that_of_its_draws():
     for side in (1, -1):
         share = ((side * actions > 0) & (side * actions < 0.5)).mean()
         assert jnp.exp(law.log_prob(side * places)).sum() * 0.001 == pytest.approx(share, abs=0.004)
-
-
-@pytest.mark.slow
-def test_the_dead_zone_preset_learns_to_stand_still_inside_a_band(tmp_path):
-    keys = ["game.name=curves:Band", "seeds=1", "evaluation.paths=256"]
-    regret = brokerjax.train("dead-zone", *keys, out=tmp_path)["summary"]["regret"]["mean"]
-    policy = brokerjax.load_policy(tmp_path)
-    seen = [[0.5, 0.01, 0.0, signal] for signal in (-0.8, 0.0, 0.8)]
-
-    assert regret < 0.05 * 0.048
-    assert np.sign(policy.act(policy.initial_carry(3), seen)[1]).tolist() == [-1, 0, 1]

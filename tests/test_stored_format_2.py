@@ -94,11 +94,15 @@ def test_a_run_that_was_carried_on_takes_the_seeds_that_its_source_gains():
 
 
 @pytest.mark.parametrize("name", EXPECTED["stopped"])
-def test_the_same_command_finds_a_stopped_run_and_ends_as_the_unbroken_one_did(name):
+def test_a_stopped_run_is_carried_on_and_ends_as_the_unbroken_one_did(name):
     (unbroken,) = read_json(Path(name, "metrics.json"))["runs"]
     folders, made = set(Path("runs").iterdir()), EXPECTED["runs"][name]
     logged = json.loads(Path(EXPECTED["stopped"][name], "progress.jsonl").read_text())
-    (run,) = brokerjax.train(made["preset"], made["overrides"])["runs"]
+    if made["preset"] in ("default", "execution"):  # whose commands now mean other configs
+        stopped = Path(EXPECTED["stopped"][name])
+        (run,) = brokerjax.train(stopped / "config.json", out=stopped)["runs"]
+    else:
+        (run,) = brokerjax.train(made["preset"], made["overrides"])["runs"]
 
     assert set(Path("runs").iterdir()) == folders
     assert run["curve"]["validation_payoff"][0] == logged["validation_payoff"]
@@ -108,6 +112,8 @@ def test_the_same_command_finds_a_stopped_run_and_ends_as_the_unbroken_one_did(n
 def test_a_grown_sweep_is_reported_left_alone_and_then_takes_more_seeds():
     before, untouched = read_json(Path("sweep/summary.json")), contents(Path("sweep/001-slow"))
     assert "Faster is better" in brokerjax.report("sweep").read_text()
+    # The changelog's step for a file that relied on PPO's former defaults.
+    Path("sweep.yaml").write_text("base: quadratic\n" + Path("sweep.yaml").read_text())
     for row, old in zip(brokerjax.sweep("sweep.yaml", out="sweep"), before, strict=True):
         assert row.items() >= (old | {"format_version": row["format_version"]}).items()
     assert contents(Path("sweep/001-slow")) == untouched

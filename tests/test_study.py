@@ -257,7 +257,7 @@ def test_advantages_standardised_by_minibatch_ignore_its_level_and_spread():
     @jax.jit
     def gradient(level, spread):
         batch, _ = agent.collect(
-            learner.weights, log_std, Simulator(run.problem.dynamics), KEY, KEY
+            learner.weights, Progress(0, 1), Simulator(run.problem.dynamics), KEY, KEY
         )
         batch = batch._replace(advantages=level + spread * batch.advantages)
         loss = partial(agent.loss, log_std)

@@ -161,7 +161,7 @@ def test_launched_jobs_give_the_same_results_even_when_pre_empted(trained, tmp_p
 
 def test_a_dry_run_groups_by_shape_and_sizes_batches_to_memory(tmp_path):
     grid = {"agent.learning_rate": [1e-4 * k for k in range(1, 5)], "agent.paths": [2, 16]}
-    file = write_yaml(tmp_path / "sweep.yaml", {"grid": grid})
+    file = write_yaml(tmp_path / "sweep.yaml", {"base": "quadratic", "grid": grid})
 
     plan = brokerjax.plan_sweep(file, "training.memory_gb=0.2")
 

@@ -1,6 +1,6 @@
 # Paired PPO with one ingredient removed at a time (docs/paired-ppo.md).
 # scripts/retune.py chose each row's learning rate and exploration.
-base: default
+base: quadratic
 variants:
   everything: {agent.learning_rate: 0.0005, agent.exploration: 1.8}
   no-mirror: {agent.mirror: false, agent.learning_rate: 0.0005, agent.exploration: 1.8}

@@ -1,5 +1,5 @@
 # A small example: every point shares one compilation.
-base: default
+base: quadratic
 set:
   game.steps: 500
   agent.exploration: 0.6

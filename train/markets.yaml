@@ -1,5 +1,5 @@
-# The default agent, untouched, in markets that differ in one thing (docs/paired-ppo.md).
-base: default
+# Paired PPO, untouched, in markets that differ in one thing (docs/paired-ppo.md).
+base: quadratic
 set:
   game.action_limit: null
   seeds: 2

@@ -1,5 +1,5 @@
 # The first round of the search for the preset `plain`: which networks, reward and replay.
-base: default
+base: quadratic
 set:
   agent.paired: false
   seeds: [100]

@@ -1,5 +1,5 @@
 # The second round of the search for the preset `plain`, around the first's winner.
-base: default
+base: quadratic
 set:
   agent.paired: false
   agent.network.critic: quadratic+mlp

@@ -44,7 +44,7 @@ class A3C(OnPolicy):
 
         def work(weights: Weights, key: jax.Array) -> tuple[Weights, Report]:
             *play_keys, deal_key = jax.random.split(key, 3)
-            batch, report = self.collect(weights, log_std, simulator, *play_keys)
+            batch, report = self.collect(weights, progress, simulator, *play_keys)
             (numbers,) = deal_steps(deal_key, s.passes, len(batch.actions))
             gradients, metrics = gradients_on(numbers, partial(self.loss, log_std), weights, batch)
             return gradients, report._replace(metrics=metrics | report.metrics)

@@ -19,7 +19,7 @@ from brokerjax.agents.base import Metrics, Progress, Report, Spec
 from brokerjax.agents.minibatches import Mean, descend
 from brokerjax.agents.optimiser import Learner, Rates, learning_rate, new_learner
 from brokerjax.agents.settings.on_policy import BootstrappedSettings, OnPolicySettings
-from brokerjax.agents.twins import critic_losses, exploration_noise, twin_distance
+from brokerjax.agents.twins import critic_losses, exploration_noise, lasting, twin_distance
 from brokerjax.compute.algebra import discounted_sums
 from brokerjax.game.base import Number
 from brokerjax.networks.critics import StateCritic
@@ -34,6 +34,7 @@ from brokerjax.rollout.policy import refuse_unseen
 from brokerjax.rollout.simulator import Experience, Simulator, twin_difference
 from brokerjax.settings import PyTree
 
+_TETHERED_SHARE = 0.25  # of training
 StochasticPolicy = NetworkPolicy[Gaussian, StateCritic | None]
 
 
@@ -53,6 +54,7 @@ class Batch(NamedTuple):
     advantages: jax.Array
     returns: jax.Array
     twin_distance: jax.Array
+    tether: jax.Array | None = None  # the strength of the pull toward an action of zero
 
 
 class OnPolicy(struct.PyTreeNode):
@@ -103,7 +105,7 @@ class OnPolicy(struct.PyTreeNode):
     ) -> tuple[PyTree, Report]:
         *play_keys, learning_key = jax.random.split(key, 3)
         log_std = self.scheduled_log_std(progress)
-        batch, report = self.collect(state.learner.weights, log_std, simulator, *play_keys)
+        batch, report = self.collect(state.learner.weights, progress, simulator, *play_keys)
         learner, metrics = self.learn(state.learner, log_std, batch, learning_key, progress)
         return OnPolicyState(learner, log_std), report._replace(metrics=metrics | report.metrics)
 
@@ -119,13 +121,15 @@ class OnPolicy(struct.PyTreeNode):
     def collect(
         self,
         weights: Weights,
-        log_std: jax.Array,
+        progress: Progress,
         simulator: Simulator,
         noise_key: jax.Array,
         market_key: jax.Array,
     ) -> tuple[Batch, Report]:
-        s, policy = self.settings, self.with_weights(weights, log_std)
+        s, policy = self.settings, self.with_weights(weights, self.scheduled_log_std(progress))
         noise = exploration_noise(s, noise_key, simulator.steps, policy.actor.actions)
+        if s.lasting_noise_share is not None:
+            noise = lasting(noise, jnp.maximum(1 - progress.share / s.lasting_noise_share, 0))
         experience, trades = simulator.explore(
             policy,
             noise,
@@ -136,6 +140,9 @@ class OnPolicy(struct.PyTreeNode):
             potential=self.potential,
         )
         batch = self._prepare(policy, experience, noise, simulator.steps)
+        if s.tether is not None:
+            slack = jnp.minimum(progress.share / _TETHERED_SHARE, 1)
+            batch = batch._replace(tether=jnp.full((len(noise), 1), s.tether * (1 - slack)))
         return batch, Report({"reward_volatility": experience.rewards.std()}, trades)
 
     def learn(
@@ -177,7 +184,6 @@ class OnPolicy(struct.PyTreeNode):
         rescale = scale_robustly if s.advantage_scaling == "robust" else standardise
 
         _, features = policy.encode(carries.encoder_memory, experience.observations)
-        actions = experience.actions - policy.base_action(experience.observations)
         units, distribution = policy.encoder.units, policy.distribution
         noise_size = jnp.mean(jnp.exp(distribution.log_std) * policy.action_unit / units.action)
         # Each decision is a sequence of its own, which starts from the memory that it had.
@@ -186,7 +192,8 @@ class OnPolicy(struct.PyTreeNode):
             features,
             carries.actor_memory,
             carries.critic_memory,
-            distribution.outcome(policy.space, actions / policy.action_unit),
+            # Drawn again, since rounding could move a played action off an exact zero.
+            distribution.outcome(policy.space, distribution.choose(proposal, noise[None])[0]),
             distribution.log_prob_drawn(proposal, noise[None])[0],
             rescale(advantages / units.money),
             returns / policy.value_unit,
@@ -204,9 +211,8 @@ class OnPolicy(struct.PyTreeNode):
     def actor_loss(
         self, policy: StochasticPolicy, batch: Batch, mean: Mean
     ) -> tuple[jax.Array, Metrics]:
-        law = policy.distribution.law(
-            policy.propose(batch.features, take(batch.actor_memory, 0))[1]
-        )
+        _, proposal = policy.propose(batch.features, take(batch.actor_memory, 0))
+        law = policy.distribution.law(proposal)
         log_ratio = law.log_prob(batch.actions) - batch.log_probabilities
         if self.settings.advantage_scaling == "minibatch":
             batch = batch._replace(advantages=standardise(batch.advantages, mean))
@@ -215,6 +221,10 @@ class OnPolicy(struct.PyTreeNode):
         if self.settings.distribution != "softmax":  # of the action, not of the network's output
             entropy += jnp.log(policy.action_unit).sum()
         loss = -objective - self.settings.entropy_bonus * entropy
+        if batch.tether is not None:
+            # Where `step` ignores an action, nothing else would bring a strayed actor back.
+            strayed = jnp.hypot(proposal.centre / proposal.space.typical, 1).sum(-1)
+            loss += mean(batch.tether * strayed)
         return loss, metrics | {"actor_loss": -objective, "entropy": entropy}
 
     def critic_loss(

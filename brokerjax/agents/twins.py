@@ -19,6 +19,19 @@ def exploration_noise(
     return jnp.concatenate([noise, -noise], axis=1) if is_opposed else noise
 
 
+def lasting(noise: jax.Array, strength: Number) -> jax.Array:
+    """Standard normals still, but with power that falls as frequency to the `strength`.
+
+    White noise averages out within a few steps, so it never finds what takes a long push. Pink
+    noise, of strength 1, explores on every time scale (Eberhard et al. 2023, "Pink Noise Is All
+    You Need").
+    """
+    decisions = len(noise)
+    gains = jnp.maximum(jnp.abs(jnp.fft.fftfreq(decisions)) * decisions, 1) ** (-strength / 2)
+    gains = gains[: decisions // 2 + 1, None, None] / jnp.sqrt((gains**2).mean())
+    return jnp.fft.irfft(gains * jnp.fft.rfft(noise, axis=0), decisions, axis=0)
+
+
 def twin_distance(
     encoder: Encoder, features: Features, noise: Number, interval: Number
 ) -> jax.Array:

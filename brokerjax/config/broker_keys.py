@@ -23,6 +23,11 @@ def with_base_cost(kind: type[AgentSettings]) -> type[AgentSettings]:
     return create_model(kind.__name__, __base__=bases, __module__=kind.__module__)
 
 
+def usual_budget(game: Game) -> int | None:
+    """The published study's transitions, so that a default run compares with it."""
+    return 4_000_000 if isinstance(game, Broker) else None
+
+
 def with_inputs(agent: AgentSettings, game: Game) -> AgentSettings:
     """Each network's `Inputs` are checked. Other games keep only those that they must refuse."""
     networks = {}

@@ -8,6 +8,7 @@ from brokerjax.config import broker_keys
 from brokerjax.config.names import DEFAULT_NAMES, agent_class, code_named, game_class
 from brokerjax.config.schema import INCIDENTAL_KEYS, Config
 from brokerjax.config.sources import Flat, flatten, nest
+from brokerjax.config.suited import suited_keys
 from brokerjax.config.validation import Model, suggestion, validate
 from brokerjax.errors import InputError
 from brokerjax.game.base import Game
@@ -38,8 +39,11 @@ def _section(schema: type[Model], content: Mapping[str, object], name: str) -> M
     return section
 
 
-def build_config(flat: Flat, game: type[Game] | None = None) -> Config:
-    """Check `flat` and fill in the defaults. Imports any game or agent that it names."""
+def build_config(flat: Flat, game: type[Game] | None = None, start: Flat | None = None) -> Config:
+    """Check `flat` and fill in the defaults. Imports any game or agent that it names.
+
+    `start` has the keys of the run that `training.start_from` names.
+    """
     flat = DEFAULT_NAMES | flat
     game, agent = game or game_class(flat["game.name"]), agent_class(flat["agent.name"])
     known, given = [*_keys_of(game, "game."), *_keys_of(agent, "agent."), *_keys_of(Config)], {}
@@ -47,15 +51,19 @@ def build_config(flat: Flat, game: type[Game] | None = None) -> Config:
         inside = [] if key in known else [name for name in known if name.startswith(f"{key}.")]
         if key in known:
             given[key] = value
-
         elif not inside:
             raise InputError(f"Unknown key {key}.{suggestion(key, known)}")
         elif value is not None:  # a section with nothing under it is harmless
             raise InputError(f"{key} is a section. Set a key inside it, such as {inside[0]}.")
-    nested = nest(given)
-    played = _section(game, nested["game"], "game")
-    player = broker_keys.with_inputs(_section(agent, nested["agent"], "agent"), played)
-    return validate(Config, nested | {"game": played, "agent": player})
+    played = _section(game, nest(given)["game"], "game")
+
+    def built(keys: Flat) -> Config:
+        nested = nest(keys)
+        player = broker_keys.with_inputs(_section(agent, nested["agent"], "agent"), played)
+        return validate(Config, nested | {"game": played, "agent": player})
+
+    plain = built(given)
+    return built(given | suited) if (suited := suited_keys(plain, given, start or {})) else plain
 
 
 def refuse_other_keys(overrides: Flat, allowed: tuple[str, ...]) -> None:

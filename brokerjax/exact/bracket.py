@@ -13,7 +13,7 @@ import numpy as np
 from brokerjax.compute.devices import full_precision
 from brokerjax.exact.answers import LinearAnswer, NumericalAnswer
 from brokerjax.exact.forecaster import Forecast, Forecaster, Inputs
-from brokerjax.game.actions import clip
+from brokerjax.game.actions import clip, shrunk
 from brokerjax.pytrees import row_of
 from brokerjax.settings import PyTree
 
@@ -30,10 +30,6 @@ class Scales(NamedTuple):
 def times(matrix: jax.Array | np.ndarray, rows: jax.Array | np.ndarray) -> jax.Array:
     """The matrix times each row."""
     return jnp.matmul(rows, matrix.mT, precision=full_precision())
-
-
-def shrunk(value: jax.Array, by: jax.Array) -> jax.Array:
-    return value - jnp.clip(value, -by, by)
 
 
 class BracketAnswer(NumericalAnswer):

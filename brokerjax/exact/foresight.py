@@ -12,8 +12,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from brokerjax.exact.bracket import BracketAnswer, shrunk, times
-from brokerjax.game.actions import clip
+from brokerjax.exact.bracket import BracketAnswer, times
+from brokerjax.game.actions import clip, shrunk
 from brokerjax.settings import PyTree
 
 _POWER_ROUNDS = 20

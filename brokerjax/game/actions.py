@@ -44,6 +44,11 @@ def clip(action: jax.Array, bounds: Bounds | None) -> jax.Array:
     return jnp.where(action < low, low, jnp.where(action > high, high, action))
 
 
+def shrunk(action: jax.Array, by: jax.Array) -> jax.Array:
+    """Moved toward zero, and no further."""
+    return action - jnp.clip(action, -by, by)
+
+
 def is_at_bound(action: jax.Array | np.ndarray, bounds: Bounds | None) -> jax.Array:
     if bounds is None:
         return jnp.zeros(action.shape, bool)

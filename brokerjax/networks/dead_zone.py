@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import log_ndtr
+from jax.scipy.special import erfc
 
+from brokerjax.game.actions import shrunk
 from brokerjax.networks.actor import Heads, Proposal
 from brokerjax.networks.distributions import Gaussian, normal
 
 # In typical actions. A wider zone could swallow all the noise, and then nothing would be learnt.
-_FIRST_WIDTH, _WIDEST = 0.2, 1.0
+_FIRST_WIDTH, _WIDEST = 0.02, 1.0
+_RAREST = 1e-18  # a chance whose square, which its gradient needs, float32 still holds
 
 
 class Censored(NamedTuple):
@@ -24,8 +26,8 @@ class Censored(NamedTuple):
     def log_prob(self, action: jax.Array) -> jax.Array:
         drawn, away = action + jnp.sign(action) * self.width, jnp.abs(self.centre)
         moving = jax.scipy.stats.norm.logpdf(drawn, self.centre, self.std)
-        near, far = (log_ndtr((side * self.width - away) / self.std) for side in (1, -1))
-        resting = near + jnp.log(-jnp.expm1(jnp.minimum(far - near, -1e-6)))
+        near, far = (erfc((away - side * self.width) / (2**0.5 * self.std)) / 2 for side in (1, -1))
+        resting = jnp.log(jnp.maximum(near - far, _RAREST))
         return jnp.where(action == 0, resting, moving).sum(-1)
 
     def entropy(self) -> jax.Array:
@@ -47,8 +49,7 @@ class DeadZone(Gaussian):
         return _WIDEST * proposal.space.typical * jax.nn.sigmoid(proposal.shape + first)
 
     def choose(self, proposal: Proposal, noise: jax.Array | None = None) -> jax.Array:
-        drawn, width = super().choose(proposal, noise), self._width(proposal)
-        return drawn - jnp.clip(drawn, -width, width)
+        return shrunk(super().choose(proposal, noise), self._width(proposal))
 
     def law(self, proposal: Proposal) -> Censored:
         return Censored(proposal.centre, self.std(proposal), self._width(proposal))

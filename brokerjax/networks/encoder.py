@@ -38,6 +38,17 @@ class Features(struct.PyTreeNode):
         """The action from which a Q-function measures the others."""
         return jnp.zeros_like(self.state[..., :1])
 
+    def compressed(self, limit: float) -> Self:
+        """Beyond `limit`, the state grows only as its logarithm.
+
+        A rule that overcorrects then loses money, which it can learn from, but never overflows.
+        """
+
+        def compress(x: jax.Array) -> jax.Array:
+            return jnp.clip(x, -limit, limit) * (1 + jnp.log(jnp.maximum(jnp.abs(x) / limit, 1)))
+
+        return self.replace(state=compress(self.state), exogenous=compress(self.exogenous))
+
     def as_sequence(self) -> Self:
         """With a new first axis of length one."""
         return jax.tree.map(lambda group: group[None], self)

@@ -20,9 +20,7 @@ from brokerjax.user_code import resolve
 
 # Typical sizes of a term relative to its inputs. They set how fast each term learns.
 QUADRATIC_SCALE = 1 / 8
-CRITIC_MLP_SHARE = 1 / 10
 WEIGHT_RATE, GROWTH_RATE = 8, 14
-KNOTS = 10
 ACTOR_GAIN, CRITIC_GAIN = 0.01, 1.0  # of an orthogonal output layer, as in Stable-Baselines3
 REMEMBERED_FEATURES = 2
 Memory = tuple[jax.Array, ...]  # an LSTM's, or empty
@@ -65,10 +63,11 @@ class Spline(nn.Module):
     """Cubic splines over time that start at zero. Each knot learns from its own moments alone."""
 
     outputs: int
+    knots: int
 
     @nn.compact
     def __call__(self, clock: jax.Array) -> jax.Array:
-        gaps = jnp.abs(progress(clock) * (KNOTS - 1) - jnp.arange(KNOTS))
+        gaps = jnp.abs(progress(clock) * (self.knots - 1) - jnp.arange(self.knots))
         basis = jnp.where(
             gaps < 1, 2 / 3 - gaps**2 + gaps**3 / 2, jnp.maximum(2 - gaps, 0) ** 3 / 6
         )
@@ -109,8 +108,8 @@ def _free_form(
     if not form.endswith("mlp"):
         return 0.0
     output = Perceptron(settings, outputs, gain, name="mlp")(inputs)
-    shares = {"mlp": 1, "gains+mlp": settings.actor_mlp_share, "quadratic+mlp": CRITIC_MLP_SHARE}
-    return shares[form] * output
+    shares = {"gains+mlp": settings.actor_mlp_share, "quadratic+mlp": settings.critic_mlp_share}
+    return shares.get(form, 1) * output
 
 
 def _has_weights_over_time(form: str) -> bool:
@@ -132,7 +131,8 @@ def _weights_over_time(
     if not settings.splines:
         weights = Perceptron(settings, size, name=name)(clock)
         return weights.reshape(*clock.shape[:-1], *shape), jnp.zeros((*clock.shape[:-1], growths))
-    weights, growth = jnp.split(Spline(size + growths, name=name)(clock), [size], -1)
+    spline = Spline(size + growths, settings.knots, name=name)
+    weights, growth = jnp.split(spline(clock), [size], -1)
     return WEIGHT_RATE * weights.reshape(*clock.shape[:-1], *shape), GROWTH_RATE * growth
 
 

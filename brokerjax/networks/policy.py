@@ -86,7 +86,9 @@ class NetworkPolicy(Policy, Generic[D, C]):
         return carry, self.encode(carry.encoder_memory, seen)[1]
 
     def encode(self, memory: PyTree, observation: jax.Array) -> tuple[PyTree, Features]:
-        return self.encoder.encode(memory, self.columns(observation))
+        memory, features = self.encoder.encode(memory, self.columns(observation))
+        limit = self.actor.settings.input_limit
+        return memory, features if limit is None else features.compressed(limit)
 
     def base_action(self, observation: jax.Array) -> jax.Array | float:
         return 0.0 if self.base is None else self.base.action(self.columns(observation))

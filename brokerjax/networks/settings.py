@@ -21,7 +21,10 @@ class NetworkSettings(Settings):
     activation: Literal["tanh", "relu"] = "tanh"
     lstm: Annotated[Whole, Field(ge=0, le=4096)] = 0
     splines: bool = True
+    knots: Annotated[Count, Field(ge=2, le=100)] = 10
     actor_mlp_share: Positive = 0.025
+    critic_mlp_share: Positive = 0.1
+    input_limit: Positive | None = None
     orthogonal: bool = False
     scale_inputs: bool = True
     scale_outputs: bool = True

@@ -91,12 +91,17 @@ class Simulator:
         return jax.lax.stop_gradient(episodes.rewards().sum(0))
 
     def differentiable_payoffs(
-        self, policy: Policy, key: jax.Array, paths: int, decisions: int
+        self,
+        policy: Policy,
+        key: jax.Array,
+        paths: int,
+        decisions: int,
+        noise: jax.Array | None = None,
     ) -> tuple[jax.Array, Trades]:
         """Payoffs through which gradients flow. An agent that calls this uses the model."""
         shocks = game_shocks(self._dynamics, key, jnp.arange(paths))
         engine, hold = self._engine._replace(is_differentiable=True), self.steps // decisions
-        episodes = self._play(self._dynamics, policy, shocks, hold=hold, engine=engine)
+        episodes = self._play(self._dynamics, policy, shocks, noise, hold=hold, engine=engine)
         return episodes.rewards().sum(0), Trades.of(episodes)
 
 

@@ -17,8 +17,7 @@ from brokerjax.game.base import Game, RewardForm
 from brokerjax.pytrees import as_float32
 from brokerjax.rollout.policy import LinearPolicy, Policy
 from brokerjax.runs.games import prepared
-from brokerjax.runs.judge import judge_of
-from brokerjax.store.folder import RunFolder
+from brokerjax.runs.judge import Judge, judge_of
 from brokerjax.training.loop import Task
 from brokerjax.training.prepared import PreparedGame
 
@@ -78,11 +77,11 @@ def policy_template(config: Config) -> Policy:
     return jax.eval_shape(lambda: agent.policy(agent.init(jax.random.key(0))))
 
 
-def task_of(config: Config, folder: RunFolder | None = None) -> Task:
+def task_of(config: Config, judge: Judge | None = None) -> Task:
     """The task of seed 0. Raises `InputError` if the game or the training reward has no optimum."""
     game, training = prepared(config.game).checked(), prepared(config.training_game)
     training.check_reward(config.agent.training_return.reward)
-    agent, judged = agent_of(config), judge_of(config, folder).problem
+    agent, judged = agent_of(config), (judge or judge_of(config)).problem
     # A numerical answer would cost more at every step of training than the learning does.
     trained = training.problem if judged.answer else training.problem._replace(answer=None)
     return Task(np.uint32(0), agent, trained, judged, game.floor)

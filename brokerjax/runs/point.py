@@ -37,11 +37,12 @@ class Point:
 
     @classmethod
     def checked(cls, plan: RunPlan) -> Self:
-        task, log = task_of(plan.config, plan.folder), load_log(plan.config)
+        judge = judge_of(plan.config, plan.folder)
+        task, log = task_of(plan.config, judge), load_log(plan.config)
         check_start(plan, task)
         if log is not None:
             plan.folder.refuse_other_log(log.description)
-        return cls(plan, plan.config, plan.folder, judge_of(plan.config, plan.folder), task, log)
+        return cls(plan, plan.config, plan.folder, judge, task, log)
 
 
 class OpenFolder:

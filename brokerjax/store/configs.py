@@ -21,6 +21,13 @@ def read_keys(source: Source, folder: Path = Path()) -> Flat:
     return read_source(source, folder, _stored_keys)
 
 
+def config_of(keys: Flat) -> Config:
+    """`build_config`, told of the run that it starts from. A missing one is reported later."""
+    folder = keys.get("training.start_from")
+    path = Path(folder, "config.json").expanduser() if isinstance(folder, str) else None
+    return build_config(keys, start=_stored_keys(path) if path and path.is_file() else None)
+
+
 def load_config(source: Source | None = None, overrides: Iterable[Override] = ()) -> Config:
     keys = read_keys("default" if source is None else source)
-    return build_config(keys | read_overrides(overrides))
+    return config_of(keys | read_overrides(overrides))

@@ -91,11 +91,26 @@ def _from_1(name: str, document: Record) -> None:
         _add_regret(document)
 
 
+def _agent_from_2(agent: Record) -> None:
+    """Families are known by their keys, since a user's agent may be built on any of them."""
+    if "network" in agent:
+        agent["network"] |= {"knots": 10, "critic_mlp_share": 0.1, "input_limit": None}
+    if "adam_epsilon" in agent:
+        is_a2c = "critic_memory" in agent and not {"clip_range", "max_kl"} & agent.keys()
+        agent.setdefault("momentum", 0.0 if is_a2c else 0.9)
+    if "shaping" in agent:
+        agent |= {"lasting_noise_share": None, "tether": None}
+    if agent["name"] == "apg":
+        agent |= {"distribution": "deterministic", "exploration": 0.1}
+        agent["final_exploration_share"] = 0.05
+
+
 def _config_from_2(config: Record) -> None:
     game, training = config["game"], config["training"]
     config["evaluation"]["answer"] = "auto"
     if game["name"] in ("execution", "portfolio"):
         game["half_spread"] = None
+    _agent_from_2(config["agent"])
     if "informed_fee" not in game:  # other games had the broker's keys, but could not change them
         for key in ("information", "books", "urgency", "fills", "midprice"):
             config["agent"].get("network", {}).pop(key, None)

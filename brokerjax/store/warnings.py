@@ -18,7 +18,8 @@ def warnings_of(results: Record) -> list[str]:
     if idle:
         found.append(
             f"In {len(idle)} of {len(results['runs'])} seeds the actor never got a gradient, so "
-            "its policy is still the untrained one. Exploring changed no reward: raise "
-            "action_scale or agent.exploration, or check that the reward depends on the action."
+            "its policy is still the untrained one. Either the run ended within "
+            "agent.critic_warmup_updates, or exploring changed no reward: raise action_scale or "
+            "agent.exploration, or check that the reward depends on the action."
         )
     return list(filter(None, found))

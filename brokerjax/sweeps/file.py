@@ -10,14 +10,14 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from brokerjax.config.building import build_config, trainable
+from brokerjax.config.building import trainable
 from brokerjax.config.names import code_named
 from brokerjax.config.schema import Config
 from brokerjax.config.sources import Flat, Override, flatten, read_overrides, read_yaml
 from brokerjax.config.validation import validate
 from brokerjax.errors import InputError
 from brokerjax.settings import Count, NonNegative, Positive, Real, Record, Seed, Settings
-from brokerjax.store.configs import read_keys
+from brokerjax.store.configs import config_of, read_keys
 from brokerjax.store.files import CLAIMS_FILE, read_document
 from brokerjax.user_code import refuse_unnamed
 
@@ -147,7 +147,7 @@ def _stored_sweep(path: Path, overrides: Flat) -> Sweep:
     for entry in read_document(path, "points")["points"]:
         if not entry.get("dropped"):
             refuse_unnamed(code_named(keys := flatten(entry["config"])), path)
-            config = trainable(build_config(keys | overrides))
+            config = trainable(config_of(keys | overrides))
             points.append(SweepPoint(entry["name"], entry["label"], entry["values"], config))
     rows = read_document(claims_file, "claims")["claims"] if claims_file.exists() else []
     claims = [validate(Claim, {key: row[key] for key in Claim.model_fields}) for row in rows]
@@ -177,10 +177,10 @@ def read_sweep(path: Path, overrides: Iterable[Override] = ()) -> Sweep:
         try:
             for cell, draw in itertools.product(cells, draws):
                 chosen = cell | draw
-                config = trainable(build_config(start | chosen | last_word))
+                config = trainable(config_of(start | chosen | last_word))
                 for level in _risk_levels(sweep.risk, config, chosen | last_word):
                     if level:
-                        config = build_config(start | chosen | level | last_word)
+                        config = config_of(start | chosen | level | last_word)
                     points.append(
                         SweepPoint(f"{len(points):03d}-{stem}", label, chosen | level, config)
                     )

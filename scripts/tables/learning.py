@@ -10,7 +10,7 @@ from brokerjax.reporting.sweep_tables import measured
 from tables.kept import Row, Rows, by_label, count, described, regret_of, results, table
 from tables.study import PUBLISHED_LOSS
 
-LEARNERS = {"plain": "plain PPO", "default": "paired PPO", "td3": "TD3", "sac": "SAC"}
+LEARNERS = {"plain": "plain PPO", "quadratic": "paired PPO", "td3": "TD3", "sac": "SAC"}
 _INGREDIENTS = {
     "everything": ("nothing removed", ""),
     "no-mirror": ("each step replayed with the opposite shock", "`mirror=false`"),
@@ -26,7 +26,7 @@ _INGREDIENTS = {
 
 @table
 def ablation() -> Rows:
-    yield "`default`, less", "switch", "LQ loss", "worst seed", "learning rate, exploration"
+    yield "`quadratic`, less", "switch", "LQ loss", "worst seed", "learning rate, exploration"
     for row in sorted(results("ablation"), key=lambda row: row["regret"]):
         worst = max(loss for loss in row["regrets"] if loss is not None)
         tuned = f"{row['learning_rate']:g}, {row['exploration']:g}"
@@ -77,7 +77,7 @@ def headline() -> Rows:
     yield "pass every order on to the market", described(rules["pass_through"])
     for preset, label in {
         "plain": "[PPO without twins at its best](docs/paired-ppo.md#plain-ppo-at-its-best)",
-        "default": "[paired PPO](docs/paired-ppo.md), at the published budget",
+        "default": "[the default learner](docs/default.md), at the published budget",
         "quick": "paired PPO with a linear actor",
         "precise": "paired PPO for longer",
     }.items():

@@ -1,7 +1,5 @@
 """Tables of other games and changed markets."""
 
-import numpy as np
-
 from brokerjax.reporting.sweep_tables import frontier_table, measured
 from tables.kept import Row, Rows, by_label, count, described, regret_of, results, table
 
@@ -40,15 +38,6 @@ def games() -> Rows:
             f"{_baseline(row):.3g}",
             _percent(_share(row)),
         )
-
-
-@table
-def robustness() -> Rows:
-    yield "preset", "markets", "median", "the worst two"
-    for preset in by_label("games"):
-        rows = sorted(results(f"robustness-{preset}"), key=_share, reverse=True)
-        worst = "; ".join(f"{_percent(_share(row))}, {row['label']}" for row in rows[:2])
-        yield f"`{preset}`", str(len(rows)), _percent(np.median([*map(_share, rows)])), worst
 
 
 @table
@@ -129,14 +118,62 @@ def answers() -> Rows:
         )
 
 
-@table
-def spreads() -> Rows:
-    yield "game", "regret", "share of the best baseline's", "with `agent.distribution=gaussian`"
-    games = {
-        "signal": "trading a signal, `Band` in `tests/curves.py`",
-        "option": "`option_hedging`",
-        "broker": "`broker`, spread 0.05, 100 steps",
-    }
+_ANY_GAME = {
+    "band": "trading a signal at a spread: `Band` in `tests/curves.py`",
+    "band-apg": "the same, by `agent.name=apg`",
+    "option": "`option_hedging`",
+    "option-apg": "the same, by `agent.name=apg`",
+    "spread": "`broker` with `half_spread=0.05` and 100 steps",
+    "execution": "`execution`",
+    "portfolio": "`portfolio`",
+    "market-making": "`market_making`",
+}
+_HELD_OUT = {
+    "investor": "Merton's investor with a fee, who can neither borrow nor sell short",
+    "battery": "a battery that trades power within the room that it has left",
+    "bonus": "a manager who is paid a bonus at the end",
+}
+
+
+def _regrets(games: dict[str, str]) -> Rows:
+    yield "game", "transitions", "regret", "share", "worst seed's", "the key's own error"
     for label, game in games.items():
-        own, smooth = (row for row in results("spreads") if row["label"] == label)
-        yield game, regret_of(own), _percent(_share(own)), regret_of(smooth)
+        row = by_label("any-game")[label]
+        shares = (row["regret"], max(row["regrets"]), row["value_error"])
+        yield (
+            game,
+            count(row["transitions"]),
+            regret_of(row),
+            *(_percent(part / _baseline(row)) for part in shares),
+        )
+
+
+@table
+def any_game() -> Rows:
+    return _regrets(_ANY_GAME)
+
+
+@table
+def held_out() -> Rows:
+    return _regrets(_HELD_OUT)
+
+
+@table
+def gymnax() -> Rows:
+    yield "`game.name`", "score"
+    games = {"pendulum": "Pendulum-v1", "mountain-car": "MountainCarContinuous-v0"}
+    for label, name in games.items():
+        yield f"`gymnax:{name}`", measured(by_label("any-game")[label], "payoff")
+
+
+@table
+def assets() -> Rows:
+    yield "assets", "transitions a seed", "regret", "share of even trading's", "the whole command"
+    for row in results("assets"):
+        yield (
+            str(row["assets"]),
+            count(row["transitions"]),
+            described(row["regret"]),
+            _percent(row["regret"]["mean"] / row["even"]),
+            f"{row['seconds']:.0f} s, {row['gigabytes']:.1f} GB",
+        )

@@ -122,13 +122,6 @@ def log_costs() -> Rows:
 
 
 @table
-def asset_costs() -> Rows:
-    yield "assets", "the whole command", "transitions a second"
-    for row in results("asset-costs"):
-        yield str(row["assets"]), _cost(row), f"{round(row['transitions_per_second'], -3):,.0f}"
-
-
-@table
 def launches() -> Rows:
     yield (
         "config",

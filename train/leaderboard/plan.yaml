@@ -18,7 +18,7 @@ methods:
   td3: td3
   sac: sac
   dqn: dqn
-  apg: {agent.name: apg, agent.paths: 16, agent.network.actor: gains}
+  apg: {extends: apg, agent.paths: 16}
 games:
   broker:
     set: {game.name: broker}

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from brokerjax.game.base import Game, RewardForm
 from brokerjax.networks.settings import NetworkSettings
-from brokerjax.settings import Count, Positive, Share, Traced
+from brokerjax.settings import Count, NonNegative, Positive, Share, Traced
 
 if TYPE_CHECKING:
     from brokerjax.agents.base import Agent, Spec
@@ -89,10 +89,10 @@ class GradientSettings(AgentSettings):
     """Agents that train networks on whole episodes."""
 
     algorithm: ClassVar[str]  # MODULE:NAME of a class with `build(settings, spec)`, imported late
-    momentum: ClassVar[float] = 0.9  # Adam's; without it, Adam is RMSProp
 
     network: NetworkSettings = NetworkSettings()
     optimiser: str = "adam"
+    momentum: Annotated[NonNegative, Field(lt=1)] = 0.9  # Adam's; without it, Adam is RMSProp
     adam_epsilon: Positive = 1e-8
     learning_rate: Positive = 1.6e-3
     final_learning_rate_share: Share = 0.0

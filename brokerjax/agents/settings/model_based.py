@@ -1,6 +1,6 @@
 """Settings of the agents that are handed the model or its answer."""
 
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
@@ -19,6 +19,10 @@ class APGSettings(GradientSettings):
     name: str = "apg"
     learning_rate: Positive = 3e-3
     paths: Count = 128
+    distribution: Literal["deterministic", "dead_zone"] = "deterministic"
+    # For the dead zone alone, inside which an action has no gradient until noise moves it out.
+    exploration: Positive = 0.1
+    final_exploration_share: Positive = 0.05
 
 
 class SupervisedSettings(GradientSettings):

@@ -16,7 +16,9 @@ class OnPolicySettings(ModelFreeSettings):
     speeds: SpeedCount = 41
     exploration: Positive = 1.8
     final_exploration_share: Positive = 0.2
+    lasting_noise_share: Annotated[Positive, Field(le=1)] | None = None
     learn_exploration: bool = False
+    tether: Positive | None = None
     entropy_bonus: NonNegative = 0.0
     joint_gradient_clip: bool = False
     critic_warmup_updates: Annotated[Whole, Field(ge=0, le=10**6)] = 0
@@ -101,10 +103,10 @@ class ReinforceSettings(OnPolicySettings):
 
 
 class A2CSettings(BootstrappedSettings):
-    momentum: ClassVar[float] = 0.0
     algorithm: ClassVar = "brokerjax.agents.a3c:A2C"
 
     name: str = "a2c"
+    momentum: Annotated[NonNegative, Field(lt=1)] = 0.0
     learning_rate: Positive = 3e-3
     paths: Count = 4
     decisions: Count | None = 500
