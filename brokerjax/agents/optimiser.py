@@ -31,7 +31,7 @@ class Learner(NamedTuple):
 
 def _optimiser(settings: GradientSettings, rate: jax.Array | float) -> optax.GradientTransformation:
     name, clip = settings.optimiser, optax.clip_by_global_norm(settings.max_gradient_norm)
-    if name == "adam":  # on one vector: a kernel for each layer takes longer to compile and launch
+    if name == "adam":  # on one vector, which is how checkpoints store its moments
         adam = optax.adam(rate, b1=settings.momentum, eps=settings.adam_epsilon)
         return optax.flatten(optax.chain(clip, adam))
     return optax.chain(clip, _factory(name)(learning_rate=rate))
