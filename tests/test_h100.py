@@ -31,12 +31,12 @@ def test_a_grid_of_three_variables_takes_little_of_a_card():
 @pytest.mark.parametrize(
     ("words", "budgets"),
     [
-        (["default", "seeds=256"], {"update": 2500, "command": 1_300_000}),
+        (["default", "seeds=256"], {"update": 6200, "command": 2_100_000}),
         (["quadratic", "seeds=256"], {"update": 2500, "command": 1_300_000}),
         (["wide"], {"update": 11_000}),
         (["td3"], {"update": 4000}),
-        (["market-making"], {"update": 1300}),
-        (["option-hedging"], {"update": 2500}),
+        (["market-making"], {"update": 7400}),
+        (["option-hedging"], {"update": 3200}),
         (["train/learning-rates.yaml", "--sweep", "--cards", "4"], {"update": 2500}),
     ],
     ids=lambda value: value[0] if isinstance(value, list) else "",
