@@ -188,12 +188,15 @@ class OnPolicy(struct.PyTreeNode):
         noise_size = jnp.mean(jnp.exp(distribution.log_std) * policy.action_unit / units.action)
         # Each decision is a sequence of its own, which starts from the memory that it had.
         _, proposal = policy.propose(features.as_sequence(), carries.actor_memory)
+        base = policy.base_action(experience.observations)
+        actions = (experience.actions - base) / policy.action_unit
+        if isinstance(distribution, DeadZone):  # rounding may have moved one off an exact zero
+            actions = distribution.choose(proposal, noise[None])[0]
         return Batch(
             features,
             carries.actor_memory,
             carries.critic_memory,
-            # Drawn again, since rounding could move a played action off an exact zero.
-            distribution.outcome(policy.space, distribution.choose(proposal, noise[None])[0]),
+            distribution.outcome(policy.space, actions),
             distribution.log_prob_drawn(proposal, noise[None])[0],
             rescale(advantages / units.money),
             returns / policy.value_unit,

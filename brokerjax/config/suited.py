@@ -13,7 +13,7 @@ from brokerjax.config.schema import Config
 from brokerjax.config.sources import Flat
 
 _TRANSITIONS = 16_000_000
-_FEWEST_UPDATES = 200
+_UPDATES, _FEWEST_UPDATES, _MINIBATCHES = 600, 200, 16
 _LARGEST_UPDATE = 2**17  # transitions; a larger budget buys more updates instead
 _FEW_PATHS, _MANY_PATHS = 2, 64
 # A key's value with few paths an update, and with many. Few paths show little of the game, so
@@ -47,8 +47,9 @@ def _batches(config: Config, agent: GradientSettings, given: Flat, updates: int)
 
 
 def _ppo(config: Config, agent: GradientSettings, given: Flat) -> Flat:
-    keys = _batches(config, agent, given, updates=600)
     decisions = agent.decisions_on(config.training_game.steps)
+    # A minibatch takes whole decisions, so a short game makes up its steps with more updates.
+    keys = _batches(config, agent, given, _UPDATES * _MINIBATCHES // min(decisions, _MINIBATCHES))
     place = min(max(math.log(keys["agent.paths"] / _FEW_PATHS, _MANY_PATHS / _FEW_PATHS), 0), 1)
     sizes = {key: few * (many / few) ** place for key, (few, many) in _BY_PATHS.items()}
     sizes["agent.advantage_memory"] /= decisions
@@ -58,7 +59,7 @@ def _ppo(config: Config, agent: GradientSettings, given: Flat) -> Flat:
     sizes["agent.learning_rate"] /= breadth
     sizes["agent.critic_learning_rate_share"] *= breadth
     sequences = max(1, decisions // agent.passes.sequence_steps)
-    sequences_each = math.ceil(sequences / max(16, sequences // 125))
+    sequences_each = math.ceil(sequences / max(_MINIBATCHES, sequences // 125))
     return {
         **_SHARED,
         **keys,
