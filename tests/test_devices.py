@@ -34,7 +34,7 @@ def test_the_gradient_is_the_mean_over_the_real_steps(numbers):
 
 
 def test_runs_taken_in_turn_train_as_they_do_side_by_side():
-    config = load_config(SMALL, ["training.transitions=4000"])
+    config = load_config("quadratic", [SMALL, "training.transitions=4000"])
     tasks = [task_of(config)._replace(seed=np.uint32(seed)) for seed in range(3)]
 
     def trained(in_turn):

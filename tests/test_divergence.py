@@ -27,6 +27,7 @@ def venues(tmp_path_factory):
     folder = tmp_path_factory.mktemp("venues")
     sweep = {
         "set": seller("TwoVenues") | {"evaluation.answer": "none"},
+        "variants": {"default": {"extends": "quadratic"}},  # whose inputs have no limit
         "grid": {"agent.learning_rate": [1e-2, 3e-3, 0.3]},
     }
     brokerjax.sweep(write_yaml(folder / "sweep.yaml", sweep), out=folder / "out")

@@ -99,7 +99,7 @@ def test_a_stopped_run_is_carried_on_and_ends_as_the_unbroken_one_did(name):
     folders, made = set(Path("runs").iterdir()), EXPECTED["runs"][name]
     logged = json.loads(Path(EXPECTED["stopped"][name], "progress.jsonl").read_text())
     if made["preset"] in ("default", "execution"):  # whose commands now mean other configs
-        stopped = Path(EXPECTED["stopped"][name])
+        stopped = Path(EXPECTED["stopped"][trusted(name)])
         (run,) = brokerjax.train(stopped / "config.json", out=stopped)["runs"]
     else:
         (run,) = brokerjax.train(made["preset"], made["overrides"])["runs"]
