@@ -168,23 +168,3 @@ class Warehouse(brokerjax.Game):
 
     def final_reward(self, state):
         return 0.0
-
-
-class Saver(brokerjax.Game):
-    """Spending from savings that grow at random, and that `step` keeps from going negative."""
-
-    steps: int = 25
-    state_names: ClassVar = ("savings",)
-    action_names: ClassVar = ("spend",)
-    shocks: ClassVar = 1
-    action_scale: ClassVar = 0.3
-
-    def start(self):
-        return [1.0]
-
-    def step(self, time, state, action, shock):
-        spent = jnp.clip(action[0], 0, state[0])
-        return [(state[0] - spent) * jnp.exp(0.05 + 0.15 * shock[0])], jnp.sqrt(0.01 + spent)
-
-    def final_reward(self, state):
-        return 0.0

@@ -1,6 +1,6 @@
 """The defaults of `ppo` and `apg`, which suit the game's length and size and the budget.
 
-They read nothing of a game but its steps and its number of actions. docs/paired-ppo.md has the
+They read nothing of a game but its steps and its number of actions. docs/default.md has the
 reasons.
 """
 
